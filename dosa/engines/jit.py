@@ -5,11 +5,12 @@ an edit to a called function in another file. This one lives in the user's cache
 named by the content of the kernel's whole directory. numba keeps CPU types apart within it.
 """
 
+import gc
 import hashlib
 import os
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -35,11 +36,23 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
 
     def compile_in_turn(signature: Any) -> Any:
         # Workers that start together wait for the first one's result.
-        with global_compiler_lock, lock:
+        with global_compiler_lock, lock, _without_collector():
             return compile_alone(signature)
 
     dispatcher.compile = compile_in_turn
     return dispatcher
+
+
+@contextmanager
+def _without_collector() -> Iterator[None]:
+    """numba makes so many objects that looking for garbage slows it noticeably."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @cache

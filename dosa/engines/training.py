@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from math import isfinite
 
 import numpy as np
 from tqdm import trange
@@ -84,7 +85,7 @@ def _run_epochs(
 
 
 def _check_finite(values: list[float], epoch: int) -> None:
-    if not np.isfinite(values).all():
+    if not all(map(isfinite, values)):
         raise FloatingPointError(
             f"Training diverged: the loss or a weight is not finite after epoch {epoch + 1}. "
             "Lower learning_rate, scale the features, or check the loss."

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dosa.engines.fused.buffers import Net, Work, new_net, new_work
+from dosa.engines.fused.buffers import Net, Work, layer_input, new_net, new_work
 from dosa.engines.fused.kernels.network import forward
 from dosa.engines.job import Settings, State
 from dosa.engines.rows import Rows, row_keys
@@ -42,14 +42,11 @@ def count_synapses(settings: Settings, weights: State, rows: Rows, seed: int) ->
 def _activity(settings: Settings, weights: State, rows: Rows, seed: int) -> list[np.ndarray]:
     """What enters each linear map for dense rows: (steps, rows, inputs), the encoder's first."""
     net = new_net(settings, weights, len(rows.background))
-    sizes, widths = net.layers[:, 0], [net.layers[0, 0], *net.layers[:-1, 2]]
-    layers: list[list[np.ndarray]] = [[] for _ in sizes]
-    for work, n_rows in _run(net, rows, seed):
-        sources = [work.spikes if net.poisson else work.inputs, *work.activity]
-        for batches, source, size, width in zip(layers, sources, sizes, widths, strict=True):
-            batch = source[: n_rows * net.n_steps * width].reshape(n_rows, net.n_steps, width)
-            batches.append(batch[..., :size].astype(np.float32))
-    return [np.concatenate(batches).swapaxes(0, 1) for batches in layers]
+    batches = [
+        [layer_input(net, work, layer, n_rows) for layer in range(len(net.layers))]
+        for work, n_rows in _run(net, rows, seed)
+    ]
+    return [np.concatenate(layer, axis=1) for layer in zip(*batches, strict=True)]
 
 
 def _run(net: Net, rows: Rows, seed: int) -> Iterator[tuple[Work, int]]:

@@ -26,6 +26,7 @@ class _Loss(NamedTuple):
     recipe: Recipe
     targets: np.ndarray
     weights: np.ndarray
+    has_soft_targets: bool
 
 
 class _Optimizer(NamedTuple):
@@ -66,12 +67,13 @@ class FusedTrainer:
             return
         targets = aligned(len(member.targets), padded(net.n_labels))
         targets[:, : net.n_labels] = member.targets
-        self._loss = _Loss(settings.recipe, targets, label_weights(settings.recipe, targets))
+        weights, is_soft = label_weights(settings.recipe, targets), targets % 1 != 0
+        self._loss = _Loss(settings.recipe, targets, weights, bool(is_soft.any()))
         self._views["margins"][...] = member.loss_state.get("margins", 0)
 
     def run_epoch(self, orders: list[np.ndarray]) -> list[float]:
         (order,) = orders
-        keys = self._rng.integers(2**64, size=len(order), dtype=np.uint64)
+        keys = self._rng.bit_generator.random_raw(len(order))
         if self._own_loss is None and len(self._works) == 1:
             state = self._net, self._works[0], self._rows, self._loss, self._optimizer
             return [run_epoch(*state, order, keys)]

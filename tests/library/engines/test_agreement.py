@@ -6,7 +6,7 @@ import torch
 from scipy import sparse
 
 from dosa import DOSAClassifier, SEAClassifier
-from dosa.engines.fused.buffers import named_views
+from dosa.engines.fused.buffers import layer_input, named_views
 from dosa.engines.fused.trainer import FusedTrainer
 from dosa.engines.torch.building import build_network
 from dosa.engines.torch.encoding import encode
@@ -28,12 +28,10 @@ def assert_one_batch_agrees(settings, rows, members):
     fused = FusedTrainer(settings, rows, member)
     (value,) = fused.run_epoch([np.arange(n_rows)])
     net, work = fused._net, fused._works[0]
-    shape = (n_rows, settings.n_steps, len(rows.background))
-    used = (work.spikes if net.poisson else work.inputs)[: np.prod(shape)].reshape(shape)
 
     network = build_network(settings, member.weights, seed=0)
     objective = Objective(settings, member, torch.device("cpu"))
-    outputs = network(torch.tensor(used).float().transpose(0, 1))
+    outputs = network(torch.tensor(layer_input(net, work, 0, n_rows)))
     expected = objective(*outputs, torch.arange(n_rows))
     expected.backward()
 

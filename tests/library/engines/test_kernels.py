@@ -10,9 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.special import expit
 
 from dosa import DOSAClassifier
 from dosa.engines.fused import trainer
+from dosa.engines.fused.buffers import layer_input
 from dosa.engines.fused.kernels import functions, products
 from dosa.engines.fused.kernels.lanes import load, store
 
@@ -34,10 +36,25 @@ def test_exp_and_tanh_keep_their_stated_bounds():
     assert exp_and_tanh(np.repeat(np.float32([-1e30, 1e30]), 4))[1].tolist() == [-1] * 4 + [1] * 4
 
 
+def test_the_surrogate_keeps_its_stated_bounds():
+    @numba.njit
+    def apply(x):
+        for at in range(0, len(x), 8):
+            store(x, at, functions.sigmoid_slope(load(x, at, 8)))
+        return x
+
+    x = np.linspace(-40, 40, 2**20, dtype=np.float32)
+    found, scaled = apply(x.copy()), 4 * x.astype(float)
+    expected = 4 * expit(scaled) * expit(-scaled)
+    assert np.abs(found - expected).max() < 3e-6
+    assert np.abs(found / expected - 1)[np.abs(x) <= 4].max() < 1e-4
+    assert (apply(np.full(8, 1e30, np.float32)) < 1e-16).all()
+
+
 def test_the_products_compile_to_vector_instructions():
     @numba.njit
     def multiply(a, b, out):
-        products.add_product(a, (len(a), 1), (1, 1), b, out, len(b))
+        products.product((a, 1, 1), (len(a), 1), b, np.zeros_like(b), out, len(b))
 
     out = np.zeros(16, np.float32)
     multiply(np.float32([1, 2]), np.arange(8, dtype=np.float32), out)
@@ -72,7 +89,8 @@ def test_training_draws_fresh_spikes_for_every_row_and_epoch(job):
     fused, trains = trainer.FusedTrainer(settings, rows, member), []
     for _ in range(2):
         fused.run_epoch([np.arange(2)])
-        trains.extend(fused._works[0].spikes[:2000].reshape(2, -1).copy())
+        spikes = layer_input(fused._net, fused._works[0], 0, 2)
+        trains.extend(spikes.swapaxes(0, 1).reshape(2, -1))
     assert np.abs(np.corrcoef(trains) - np.eye(4)).max() < 0.15
 
 

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from dosa.engines.fused.kernels.lanes import helper, inlined, load, store, view
+from dosa.engines.fused.kernels.lanes import inlined, load, prefetch, view
+from dosa.engines.fused.kernels.tables import store_spikes
 
 _LEVELS = 2**15  # a probability is rounded to a multiple of one over this
 _COUNTER = np.arange(16, dtype=np.uint32)
@@ -20,7 +21,7 @@ def _noise(counter: Any, salt: Any) -> Any:
     return view(bits ^ (bits >> 16), np.uint16) >> 1
 
 
-@helper
+@inlined
 def gather(rows: Any, index: int, out: np.ndarray) -> None:
     """One row of dense or sparse `rows`."""
     n_features = len(rows.background)
@@ -33,26 +34,34 @@ def gather(rows: Any, index: int, out: np.ndarray) -> None:
             out[rows.columns[stored]] = rows.values[stored]
 
 
-@helper
+@inlined
 def encode(net: Any, work: Any, rows: Any, indices: np.ndarray, keys: np.ndarray) -> None:
-    """Fill `work.spikes`, or for the direct encoder `work.inputs`: (rows, steps, features)."""
-    n_features = len(rows.background)
-    row, levels, spikes = work.row, work.levels, work.spikes
+    """Fill `work.spikes`, or for the direct encoder `work.inputs`."""
+    n_features, n_rows = len(rows.background), with_idle_rows(net, len(indices))
+    row, levels, spikes, width = work.row, work.levels, work.spikes, len(work.levels)
     for position in range(len(indices)):
-        start = position * net.n_steps * n_features
-        end = start + net.n_steps * n_features
         if not net.poisson:
-            for at in range(start, end, n_features):
-                gather(rows, indices[position], work.inputs[at:])
+            for sample in range(position, net.n_steps * n_rows, n_rows):
+                gather(rows, indices[position], work.inputs[sample * n_features :])
             continue
         gather(rows, indices[position], row)
         for feature in range(n_features):
             probability = min(max(row[feature], np.float32(0)), np.float32(1))
             # The highest draw that fires; lanes compare with a sign, so -1 never does.
             levels[feature] = np.int32(probability * np.float32(_LEVELS) + np.float32(0.5)) - 1
+        if position + 1 < len(indices) and len(rows.starts) == 0:
+            for feature in range(0, n_features + 15, 16):
+                prefetch(rows.values, indices[position + 1] * n_features + feature)
         counter = load(_COUNTER, 0, 16) * _GOLDEN + keys[position]
         salt = keys[position] >> 32
-        for at in range(start, end, n_features):
-            for feature in range(0, n_features, 32):
-                store(spikes, at + feature, load(levels, feature, 32) >= _noise(counter, salt))
+        for step in range(net.n_steps):
+            start = (step * n_rows + position) * width
+            for at in range(0, width, 32):
+                store_spikes(spikes, start + at, load(levels, at, 32) >= _noise(counter, salt))
                 counter = counter + 16 * _GOLDEN
+
+
+@inlined
+def with_idle_rows(net: Any, n_rows: int) -> int:
+    """A batch is filled up with rows that have no slope, so that each step is whole vectors."""
+    return (n_rows + net.row_multiple - 1) & -net.row_multiple

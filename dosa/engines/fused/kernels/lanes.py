@@ -64,15 +64,22 @@ def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
 
 def _pointers(context: Any, builder: Any, signature: Any, values: Any, lanes: Lanes) -> list[Any]:
     array = context.make_array(signature.args[0])(context, builder, values[0])
-    at = context.cast(builder, values[1], signature.args[1], types.intp)
-    whole = context.get_value_type(lanes)
-    first = builder.bitcast(builder.gep(array.data, [at]), whole.element.as_pointer())
-    return [builder.gep(first, [cgutils.intp_t(part)]) for part in range(whole.count)]
+    if isinstance(signature.args[1], types.BaseTuple):
+        at, gap = cgutils.unpack_tuple(builder, values[1])
+    else:
+        at = context.cast(builder, values[1], signature.args[1], types.intp)
+        gap = cgutils.intp_t(lanes.part)
+    whole, first = context.get_value_type(lanes), builder.gep(array.data, [at])
+    starts = (builder.gep(first, [builder.mul(gap, gap.type(part))]) for part in range(whole.count))
+    return [builder.bitcast(start, whole.element.as_pointer()) for start in starts]
 
 
 @intrinsic(prefer_literal=True)
 def load(_: Any, array: Any, at: Any, count: Any) -> Any:
-    """`count` items of a C-ordered array, from the flat position `at`."""
+    """`count` items of a C-ordered array, from the flat position `at`.
+
+    With a pair (position, gap) for `at`, the parts of the lanes start `gap` items apart.
+    """
     lanes = Lanes(array.dtype, count.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -84,16 +91,43 @@ def load(_: Any, array: Any, at: Any, count: Any) -> Any:
 
 @intrinsic
 def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
-    """The inverse of `load`. Integers are cut to the array's type."""
+    """The inverse of `load`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointers = _pointers(context, builder, signature, values, Lanes(array.dtype, lanes.count))
+        pointers = _pointers(context, builder, signature, values, lanes)
         for pointer, part in zip(pointers, cgutils.unpack_tuple(builder, values[2]), strict=True):
-            if array.dtype != lanes.dtype:
-                part = builder.trunc(part, pointer.type.pointee)
             builder.store(part, pointer, align=1)
 
     return types.none(array, at, lanes), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, at: Any) -> Any:
+    """Ask for an item's cache line, without waiting for it."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (pointer,) = _pointers(context, builder, signature, values, Lanes(array.dtype, 1))
+        for_reading, to_keep, as_data = map(cgutils.int32_t, (0, 3, 1))
+        operands = [builder.bitcast(pointer, cgutils.voidptr_t), for_reading, to_keep, as_data]
+        kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, operands)
+
+    return types.none(array, at), generate
+
+
+@intrinsic
+def to_bytes(_: Any, lanes: Any) -> Any:
+    """Lanes of 0 and 1 as bytes."""
+    narrow = Lanes(types.uint8, lanes.count)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = context.get_value_type(narrow).element
+        parts = cgutils.unpack_tuple(builder, values[0])
+        masks = (_compare(builder, "!=", part, part.type(None)) for part in parts)
+        return cgutils.pack_array(builder, [builder.zext(mask, vector) for mask in masks])
+
+    return narrow(lanes), generate
 
 
 @intrinsic(prefer_literal=True)

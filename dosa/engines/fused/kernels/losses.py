@@ -7,10 +7,12 @@ import numpy as np
 from dosa.engines.fused.kernels.functions import exp
 from dosa.engines.fused.kernels.lanes import (
     OPTIONS,
+    fma,
     helper,
     inlined,
     load,
     log,
+    prefetch,
     store,
     total,
     zeros,
@@ -25,7 +27,9 @@ def loss_gradient(net: Any, work: Any, loss: Any, indices: np.ndarray) -> float:
     margins, d_margins = net.parameters[net.margins_at :], work.gradient[net.margins_at :]
     for at in range(0, width, 8):
         store(d_margins, at, zeros(8))
-    value = 0.0
+    for index in indices:  # all at once, or each row would wait for the memory
+        prefetch(loss.targets, index * width)
+    value, cells = 0.0, zeros(8)
     for row in range(len(indices)):
         positive, negative = work.outputs[0, row], work.outputs[1, row]
         targets = loss.targets[indices[row]]
@@ -38,17 +42,19 @@ def loss_gradient(net: Any, work: Any, loss: Any, indices: np.ndarray) -> float:
             target, margin = load(targets, at, 8), load(margins, at, 8)
             weight = load(loss.weights[0], at, 8) * (target > 0)
             weight = (weight + load(loss.weights[1], at, 8) * (target < 0)) * scale
-            yes, d_yes = _cell_term(loss.recipe, difference, margin)
-            no, d_no = _cell_term(loss.recipe, 0 - difference, margin)
-            on_yes, on_no = weight * (1 + target) * 0.5, weight * (1 - target) * 0.5
             reward = load(loss.weights[2], at, 8) * (weight > 0)
-            slope = on_yes * d_yes - on_no * d_no
+            slope, d_margin, cells = zeros(8), 0 - reward, cells - reward * margin
+            # A soft target counts for both answers, and a hard one only for its own.
+            sign = (target > 0) - (target < 0)
+            for _ in range(1 + loss.has_soft_targets):
+                term, d_term = _cell_term(loss.recipe, sign * difference, margin)
+                share = weight * fma(sign, target, 1) * 0.5
+                slope, d_margin = fma(share * sign, d_term, slope), d_margin - share * d_term
+                cells, sign = fma(share, term, cells), 0 - sign
             store(work.slopes[0, row], at, slope)
             store(work.slopes[1, row], at, 0 - slope)
-            store(d_margins, at, load(d_margins, at, 8) - on_yes * d_yes - on_no * d_no - reward)
-            if not (loss.recipe.per_row or loss.recipe.exponential):
-                value += total(on_yes * yes + on_no * no - reward * margin)
-    return value
+            store(d_margins, at, load(d_margins, at, 8) + d_margin)
+    return value if loss.recipe.per_row or loss.recipe.exponential else total(cells)
 
 
 @inlined

@@ -1,197 +1,133 @@
-"""The forward and backward pass of `dosa.network`. Activity is laid out (rows, steps, neurons)."""
+"""The forward and backward pass of `dosa.network`. Activity is laid out (steps, rows, neurons)."""
 
 from typing import Any
 
 import numpy as np
 
-from dosa.engines.fused.kernels.encoding import encode
-from dosa.engines.fused.kernels.functions import exp, tanh
-from dosa.engines.fused.kernels.lanes import OPTIONS, fma, helper, load, store, total, zeros
-from dosa.engines.fused.kernels.products import add_product, add_spike_product, group_count, pack
+from dosa.engines.fused.kernels.encoding import encode, with_idle_rows
+from dosa.engines.fused.kernels.lanes import OPTIONS, inlined, load, store
+from dosa.engines.fused.kernels.neurons import accumulate, accumulate_backward, fire, fire_backward
+from dosa.engines.fused.kernels.products import clear, column_sums, product
+from dosa.engines.fused.kernels.tables import group_count, pack, spike_product
 from dosa.engines.jit import kernel
-
-_ALPHA = 4.0  # of the sigmoid surrogate
 
 
 @kernel(**OPTIONS)
 def forward(net: Any, work: Any, rows: Any, indices: np.ndarray, keys: np.ndarray) -> None:
     """Fill `work.outputs`, and keep what `backward` needs."""
     encode(net, work, rows, indices, keys)
-    n_samples = len(indices) * net.n_steps
-    last = len(net.layers) - 1
+    n_rows, last = with_idle_rows(net, len(indices)), len(net.layers) - 1
     for layer in range(last + 1):
-        n_inputs, _, width, start = net.layers[layer]
-        weights = net.parameters[start:]
+        n_inputs, width, start = net.layers[layer]
+        weights, bias = net.parameters[start:], net.parameters[start + n_inputs * width :]
         currents = work.readout if layer == last else work.potentials[layer]
-        for at in range(0, width, 8):
-            bias = load(weights, n_inputs * width + at, 8)
-            for sample in range(n_samples):
-                store(currents, sample * width + at, bias)
-        shape = (n_samples, n_inputs)
-        if layer == 0 and net.poisson:
-            groups = group_count(n_inputs)
-            for sample in range(n_samples):
-                pack(work.spikes, sample * n_inputs, groups, work.codes, sample * groups)
-            add_spike_product(work.codes, shape, (groups, 1), weights, currents, width, work.tables)
+        shape, span = (net.n_steps * n_rows, n_inputs), n_rows * width
+        if net.spiking if layer else net.poisson:
+            spikes = _by_sample(net, work, layer, shape[0])
+            spike_product(spikes, shape, weights, bias, currents, width)
         else:
-            inputs, step = _inputs(net, work, layer)
-            add_product(inputs, shape, (step, 1), weights, currents, width)
+            inputs = work.activity[layer - 1] if layer else work.inputs
+            product((inputs, n_inputs, np.int64(1)), shape, weights, bias, currents, width)
         if layer == last:
-            _accumulate(net, work, len(indices))
+            accumulate((currents, work.scratch), net.n_steps, span, net.retention)
         elif net.spiking:
-            _fire(currents, work.activity[layer], n_samples, net.n_steps, width, _rate(net, layer))
+            arrays = currents, work.activity[layer], work.fired
+            fire(arrays, net.n_steps, span, _rate(net, layer))
         else:
-            for at in range(0, n_samples * width, 8):
+            for at in range(0, net.n_steps * span, 8):
                 store(work.activity[layer], at, max(load(currents, at, 8), 0))
+    _read_outputs(net, work, len(indices))
 
 
 @kernel(**OPTIONS)
-def backward(net: Any, work: Any, n_rows: int) -> None:
+def backward(net: Any, work: Any, n_real_rows: int) -> None:
     """From `work.slopes` to `work.gradient`. A layer's slopes overwrite its activity."""
-    n_samples = n_rows * net.n_steps
-    _accumulate_backward(net, work, n_rows)
-    slopes = work.readout
+    n_rows = with_idle_rows(net, n_real_rows)
+    n_samples, slopes = net.n_steps * n_rows, work.readout
+    _read_slopes(net, work, n_real_rows)
+    span = n_rows * net.layers[-1, 1]
+    accumulate_backward((slopes, work.scratch), net.n_steps, span, net.retention)
     for layer in range(len(net.layers) - 1, -1, -1):
-        n_inputs, n_outputs, width, start = net.layers[layer]
-        gradient = work.gradient[start:]
-        _clear(gradient, n_inputs * width)
-        for at in range(0, width, 8):
-            bias = zeros(8)
-            for sample in range(n_samples):
-                bias = bias + load(slopes, sample * width + at, 8)
-            store(gradient, n_inputs * width + at, bias)
-        shape = (n_inputs, n_samples)
-        inputs, step = _inputs(net, work, layer)
-        if layer == 0 and net.poisson:
-            pack(work.spikes, np.int64(0), group_count(n_samples) * step, work.codes, np.int64(0))
-            add_spike_product(work.codes, shape, (1, step), slopes, gradient, width, work.tables)
+        n_inputs, width, start = net.layers[layer]
+        gradient, shape = work.gradient[start:], (n_inputs, n_samples)
+        inputs = work.activity[layer - 1] if layer else work.inputs
+        if layer == 0 and net.poisson:  # only a layer with many inputs repays its tables
+            spikes = _by_feature(work, n_samples)
+            spike_product(spikes, shape, slopes, work.no_bias, gradient, width)
         else:
-            add_product(inputs, shape, (1, step), slopes, gradient, width)
+            product((inputs, np.int64(1), n_inputs), shape, slopes, work.no_bias, gradient, width)
+        # Eight samples side by side fill the lanes, however narrow the layer.
+        column_sums(slopes, n_samples // 8, 8 * width, work.scratch)
+        column_sums(work.scratch, np.int64(8), width, gradient[n_inputs * width :])
         if layer == 0:
             break
         weights, transposed = net.parameters[start:], work.transposed
-        _clear(transposed, n_outputs * step)
-        for output in range(n_outputs):
+        for output in range(width):
             for neuron in range(n_inputs):
-                transposed[np.uint64(output * step + neuron)] = weights[
-                    np.uint64(neuron * width + output)
-                ]
-        _clear(inputs, n_samples * step)
-        add_product(slopes, (n_samples, n_outputs), (width, 1), transposed, inputs, step)
+                weight = weights[np.uint64(neuron * width + output)]
+                transposed[np.uint64(output * n_inputs + neuron)] = weight
+        shape, span = (n_samples, width), n_rows * n_inputs
+        product((slopes, width, np.int64(1)), shape, transposed, work.no_bias, inputs, n_inputs)
         slopes, potentials = inputs, work.potentials[layer - 1]
         if net.spiking:
-            rate = _rate(net, layer - 1)
-            slope = _fire_backward(work, layer - 1, n_samples, net.n_steps, step, rate)
+            arrays = potentials, slopes
+            slope = fire_backward(arrays, net.n_steps, span, _rate(net, layer - 1))
             work.gradient[net.rates_at + layer - 1] = slope
         else:
-            for at in range(0, n_samples * step, 8):
+            for at in range(0, net.n_steps * span, 8):
                 store(slopes, at, load(slopes, at, 8) * (load(potentials, at, 8) > 0))
 
 
-@helper
-def _inputs(net: Any, work: Any, layer: int) -> Any:
-    """A layer's inputs, and the distance between their samples."""
-    if layer == 0:
-        return work.inputs, net.layers[0, 0]
-    return work.activity[layer - 1], net.layers[layer - 1, 2]
+@inlined
+def _by_sample(net: Any, work: Any, layer: int, n_samples: int) -> Any:
+    """The spikes that enter a layer, coded for `spike_product`."""
+    step = net.layers[layer, 0]
+    groups = group_count(step)
+    if layer:  # narrow rows are packed as one, and most of its codes go unused
+        pack(work.fired, groups, n_samples * step, work.codes)
+    else:
+        step = groups
+        for sample in range(n_samples):
+            spikes = work.spikes[sample * len(work.levels) :]
+            pack(spikes, groups, groups, work.codes[sample * groups :])
+    return work.codes, step, np.int64(1), work.tables, work.sums
 
 
-@helper
-def _clear(array: np.ndarray, count: int) -> None:
-    for at in range(0, count, 8):
-        store(array, at, zeros(8))
+@inlined
+def _by_feature(work: Any, n_samples: int) -> Any:
+    """The transpose of the first layer's `_by_sample`."""
+    count = group_count(n_samples) * len(work.levels)
+    pack(work.spikes, count, count, work.codes)
+    return work.codes, np.int64(1), len(work.levels), work.tables, work.sums
 
 
-@helper
+@inlined
 def _rate(net: Any, layer: int) -> np.float32:
     return np.float32(1 / (1 + np.exp(-net.parameters[net.rates_at + layer])))
 
 
-@helper
-def _fire(
-    currents: np.ndarray, spikes: np.ndarray, n_samples: int, n_steps: int, width: int, rate: float
-) -> None:
-    """PLIF neurons. Each current is replaced by the potential before the reset."""
-    for row in range(0, n_samples * width, n_steps * width):
-        for first in range(row, row + width, 8):
-            v = zeros(8)
-            for at in range(first, first + n_steps * width, width):
-                h = fma(load(currents, at, 8) - v, rate, v)
-                store(currents, at, h)
-                store(spikes, at, h >= 1)
-                v = h * (h < 1)
-
-
-@helper
-def _fire_backward(
-    work: Any,
-    layer: int,
-    n_samples: int,
-    n_steps: int,
-    width: int,
-    rate: float,
-) -> np.float32:
-    """Turn the spikes' slopes into the currents', and return the slope of the layer's w."""
-    potentials, slopes, surrogates = work.potentials[layer], work.activity[layer], work.surrogates
-    # exp is a long chain of steps, so it gets a pass of its own with several vectors in flight.
-    for at in range(0, n_samples * width, 32):
-        e = exp(fma(load(potentials, at, 32), -_ALPHA, _ALPHA))
-        store(surrogates, at, _ALPHA * e / ((1 + e) * (1 + e)))
-    through_rate = zeros(8)
-    for row in range(0, n_samples * width, n_steps * width):
-        for first in range(row, row + width, 8):
-            d_next = zeros(8)
-            for at in range(first + (n_steps - 1) * width, first - 1, -width):
-                h, surrogate = load(potentials, at, 8), load(surrogates, at, 8)
-                v = h * (h < 1)
-                through_reset = ((h < 1) - h * surrogate) * (1 - rate)
-                d_h = fma(d_next, through_reset, load(slopes, at, 8) * surrogate)
-                store(slopes, at, d_h * rate)
-                # d h[t] / d w = (h[t] - v[t - 1]) * (1 - rate)
-                through_rate = through_rate + (d_h * h - d_next * v)
-                d_next = d_h
-    return total(through_rate * (1 - rate))
-
-
-@helper
-def _accumulate(net: Any, work: Any, n_rows: int) -> None:
-    """The output neurons. Each current is replaced by tanh of the running sum."""
-    width, readout, means = net.layers[-1, 2], work.readout, work.means
-    span = net.n_steps * width
-    for row in range(0, n_rows * span, span):
-        for first in range(row, row + width, 8):
-            potential = zeros(8)
-            for at in range(first, first + span, width):
-                potential = fma(potential, net.retention, load(readout, at, 8))
-                store(readout, at, potential)
-    for at in range(0, n_rows * span, 32):
-        store(readout, at, tanh(load(readout, at, 32)))
+@inlined
+def _read_outputs(net: Any, work: Any, n_rows: int) -> None:
+    """From the sums over the steps, in `work.scratch`."""
+    width = net.layers[-1, 1]
     for row in range(n_rows):
-        for neuron in range(0, width, 8):
-            output = zeros(8)
-            for at in range(row * span + neuron, (row + 1) * span, width):
-                output = output + load(readout, at, 8)
-            store(means, neuron, output / net.n_steps)
-        for label in range(net.n_labels):
-            work.outputs[0, row, label] = means[label]
-            work.outputs[1, row, label] = means[net.n_labels + label] if net.dual else -means[label]
+        for label in range(0, net.n_labels, 8):
+            at = row * width + label
+            positive = load(work.scratch, at, 8) / net.n_steps
+            negative = load(work.scratch, at + net.n_labels, 8) / net.n_steps
+            store(work.outputs[0, row], label, positive)
+            store(work.outputs[1, row], label, negative if net.dual else 0 - positive)
 
 
-@helper
-def _accumulate_backward(net: Any, work: Any, n_rows: int) -> None:
-    width, readout, means = net.layers[-1, 2], work.readout, work.means
-    _clear(means, width)
+@inlined
+def _read_slopes(net: Any, work: Any, n_rows: int) -> None:
+    """The inverse. Stores run on into the next side or row, which then overwrites them."""
+    width = net.layers[-1, 1]
     for row in range(n_rows):
-        for label in range(net.n_labels):
-            means[label] = work.slopes[0, row, label]
-            if net.dual:
-                means[net.n_labels + label] = work.slopes[1, row, label]
-            else:
-                means[label] -= work.slopes[1, row, label]
-        for neuron in range(0, width, 8):
-            first = row * net.n_steps * width + neuron
-            d_output, d_potential = load(means, neuron, 8) / net.n_steps, zeros(8)
-            for at in range(first + (net.n_steps - 1) * width, first - 1, -width):
-                squashed = load(readout, at, 8)
-                d_potential = fma(d_potential, net.retention, d_output * (1 - squashed * squashed))
-                store(readout, at, d_potential)
+        for side in range(1 + net.dual):
+            for label in range(0, net.n_labels, 8):
+                slope = load(work.slopes[side, row], label, 8)
+                if not net.dual:
+                    slope = slope - load(work.slopes[1, row], label, 8)
+                store(work.scratch, row * width + side * net.n_labels + label, slope / net.n_steps)
+    clear(work.scratch[n_rows * width :], (with_idle_rows(net, n_rows) - n_rows) * width)
