@@ -27,7 +27,7 @@ class Scaler:
         """
         if kind == "none":
             return cls(np.zeros(X.shape[1]), np.ones(X.shape[1]), clips=False)
-        low, high = (_flat(extreme) for extreme in (X.min(axis=0), X.max(axis=0)))
+        low, high = extremes(X)
         varies = high > low
         if kind == "standard":
             moments = StandardScaler(with_mean=False).fit(X)
@@ -50,5 +50,7 @@ class Scaler:
         return (scaled.clip(0, 1, out=scaled) if self.clips else scaled).astype(np.float32)
 
 
-def _flat(row: Any) -> np.ndarray:
-    return np.asarray(row.toarray() if sparse.issparse(row) else row, dtype=float).ravel()
+def extremes(X: Any) -> list[np.ndarray]:
+    """The lowest and the highest value of each feature of dense or sparse rows."""
+    rows = X.min(axis=0), X.max(axis=0)
+    return [np.ravel(row.toarray() if sparse.issparse(row) else row).astype(float) for row in rows]

@@ -8,6 +8,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import gen_batches
 
+from dosa.scaling import extremes
+
 SPACINGS = ("mixed", "quantile", "even")
 _REACH = 3.0  # standard deviations on each side of the mean that even thresholds cover
 _MOST_CELLS = 2**16
@@ -59,8 +61,7 @@ class Cells:
 
     def unresolved(self, X: Any) -> np.ndarray:
         """The features for which no cell tells two rows of `X` apart."""
-        extremes = (X.min(axis=0), X.max(axis=0))
-        low, high = (np.ravel(row.toarray() if sparse.issparse(row) else row) for row in extremes)
+        low, high = extremes(X)
         splits = (low[self.feature] <= self.threshold) & (self.threshold < high[self.feature])
         return np.setdiff1d(np.flatnonzero(low < high), self.feature[splits])
 
