@@ -4,11 +4,23 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote
+from uuid import uuid4
 
 from dosa_pipeline.tracking import scratch_folder
 
+if TYPE_CHECKING:
+    from dosa_pipeline.tracking.records import Record
+
 _ARTIFACTS = "mlartifacts"
+_ADD_RUN = """
+    INSERT INTO runs (run_uuid, name, user_id, start_time, end_time, experiment_id, artifact_uri,
+        status, lifecycle_stage, source_type, source_name, entry_point_name, source_version)
+    SELECT :id, :name, :user, :started, :ended, experiment_id,
+        artifact_location || '/' || :id || '/artifacts', 'FINISHED', 'active', 'UNKNOWN', '', '', ''
+    FROM experiments WHERE experiment_id = :experiment
+"""
 
 
 class Database:
@@ -30,6 +42,26 @@ class Database:
         with self._connect() as connection:
             connection.execute("PRAGMA journal_mode = WAL")  # so that the UI never blocks a write
             self._follow_move(connection)
+
+    def add_run(self, experiment_id: str, record: "Record", user: str) -> str:
+        """Write a finished run as MLflow's client would, but in one step and many times as fast."""
+        run_id = uuid4().hex
+        run = {"id": run_id, "experiment": experiment_id, "user": user, **vars(record)}
+        pairs = {"params": record.params, "tags": record.tags | {"mlflow.runName": record.name}}
+        history = [(key, value, step) for (key, step), value in sorted(record.metrics.items())]
+        latest = {point[0]: point for point in history}.values()
+        with self._connect() as connection:
+            # A power cut may then cost the last runs, which the store gives back.
+            connection.execute("PRAGMA synchronous = NORMAL")
+            connection.execute(_ADD_RUN, run)
+            for table, values in pairs.items():
+                insert = f"INSERT INTO {table} (key, value, run_uuid) VALUES (?, ?, ?)"
+                connection.executemany(insert, [(*pair, run_id) for pair in values.items()])
+            for table, points in ("metrics", history), ("latest_metrics", latest):
+                columns = "key, value, step, timestamp, run_uuid, is_nan"
+                insert = f"INSERT INTO {table} ({columns}) VALUES (?, ?, ?, ?, ?, 0)"
+                connection.executemany(insert, [(*each, record.ended, run_id) for each in points])
+        return run_id
 
     def finished_runs(self) -> list[str]:
         """The ids of the finished runs that are not deleted; none if it cannot be read."""

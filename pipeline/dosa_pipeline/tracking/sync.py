@@ -5,7 +5,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mlflow import MlflowClient
@@ -153,6 +153,8 @@ class Tracker:
         tags |= {_IDENTITY: record.identity, _DIGEST: digest, _VERSION: str(VERSION)}
         tags |= {_USER: self._user, _CURRENT: "true", "mlflow.source.name": "dvc repro"}
         experiment_id = self.experiments[outcome.combination.study]
+        if self._database and not record.model:
+            return self._database.add_run(experiment_id, replace(record, tags=tags), self._user)
         run = self._client.create_run(experiment_id, record.started, tags, record.name)
         run_id = run.info.run_id
         self._client.log_batch(

@@ -1,6 +1,9 @@
 import json
 import pickle
+import re
 import shutil
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -47,6 +50,26 @@ def test_a_fit_has_a_readable_run_with_its_scores(collected_once):
     assert run.data.metrics["margin/sky"] == pytest.approx(fit.margins[0])
     curve = history(stored, run, "loss")
     assert len(curve) < 50 and [curve[1], curve[250]] == pytest.approx([1, 0.1])
+
+
+def test_the_studys_database_holds_what_mlflows_client_would_write(
+    collected_once, stored, monkeypatch
+):
+    def rows(database):
+        """Each run's rows in every table, with the runs' names in place of their random ids."""
+        with closing(sqlite3.connect(database)) as connection:
+            names = dict(connection.execute("SELECT run_uuid, name FROM runs"))
+            lines = [line for line in connection.iterdump() if line.startswith("INSERT")]
+        of_runs = [line for line in lines if any(run_id in line for run_id in names)]
+        unplaced = (re.sub(r"'[^']*/(\w{32}/artifacts)'", r"\1", line) for line in of_runs)
+        return sorted(re.sub(r"\w{32}", lambda m: names.get(m[0], m[0]), each) for each in unplaced)
+
+    by_client = stored.root.parent / "by_client.db"
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{by_client}")
+    monkeypatch.chdir(stored.root)
+    stored.collect()
+    assert len(rows(by_client)) > 500
+    assert rows(collected_once.root / "mlflow.db") == rows(by_client)
 
 
 def test_a_summary_holds_mean_and_spread(collected_once):
