@@ -66,6 +66,23 @@ def test_a_node_that_joins_gets_work_and_takes_over_from_one_that_is_killed(stud
     study.assert_as_if_undisturbed()
 
 
+@pytest.mark.slow
+def test_a_sweep_that_loses_its_last_node_stops_and_goes_on_with_the_next(study, cluster):
+    cluster.add("first", num_cpus=1)
+    study.probe(["a", "b"], ray={"address": cluster.address})
+    study.order("hold-b-1")
+    sweep = study.start(*TRAIN)
+    sweep.until(lambda: study.start_counts()["b-1"])
+    cluster.kill("first")
+    output = sweep.wait(fails=True)
+    assert "No Ray node has 1 CPU(s)" in output and "Traceback" not in output
+    study.order()
+    cluster.add("second", num_cpus=1)
+    study.run(*TRAIN)
+    assert study.start_counts() == {"a-0": 1, "a-1": 1, "b-0": 2, "b-1": 2}
+    study.assert_as_if_undisturbed()
+
+
 def test_gpu_trials_go_to_gpus_while_the_others_keep_the_cpus_busy(study, cluster):
     cluster.add("cpu", num_cpus=1)
     args = {"control": str(study.control)}
