@@ -129,6 +129,18 @@ def test_each_change_reruns_just_what_it_affects(study):
     assert "Trained 14 fit(s)" in study.run("dosa", "stage", "train", "--refit")
 
 
+@pytest.mark.slow
+def test_a_sweep_on_a_new_machine_says_that_it_compiles(study):
+    study.configure(
+        seeds=[0],
+        methods={"dosa": {"estimator": "dosa.DOSAClassifier", "args": {"n_epochs": 1}}},
+        studies={"one": {"datasets": ["digits"], "compare": {"dosa": {}}}},
+    )
+    study.env["NUMBA_CACHE_DIR"] = str(study.home / "cache")
+    assert "compiling kernels" in study.stages("fetch", "split", "plan", "train")
+    assert "compiling" not in study.run("dosa", "stage", "train", "--refit")
+
+
 def install(source, folder):
     """An environment with the package from `source`, which borrows this one's dependencies."""
     venv.create(folder)

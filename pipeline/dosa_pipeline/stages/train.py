@@ -1,7 +1,7 @@
 """Run the fits that the store lacks. Ray starts only if there are any."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 from dosa.errors import InputError
 from dosa_pipeline import keys, tracking
 from dosa_pipeline.cluster.connection import cluster_address, connect, report_odd_nodes
+from dosa_pipeline.companion import companion
 from dosa_pipeline.config import read_settings
 from dosa_pipeline.fits import Fits
 from dosa_pipeline.formats import write_json
@@ -85,7 +86,10 @@ def _sweep(
     data = {job.dataset: fits.data[job.dataset] for job in jobs}
     modules = {module.partition(".")[0] for module in plan.sources}
     data_bytes = sum(path.stat().st_size for path in (root / "data" / "splits").iterdir())
-    with connect(settings, modules, data_bytes) as scratch:
+    warm_up: AbstractContextManager[None] = nullcontext()
+    if any(job.recipe.engine == "fused" for job in jobs):
+        warm_up = companion("dosa_pipeline.warm_up", quiet=False)
+    with warm_up, connect(settings, modules, data_bytes) as scratch:
         from dosa_pipeline.cluster.sweep import Sweep  # imports Ray, so only after `connect`
 
         sweep = Sweep(

@@ -2,13 +2,12 @@
 
 import os
 import re
-import subprocess
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from filelock import FileLock
+
+from dosa_pipeline.companion import companion
 
 # MLflow reads some of these at import. Its own retries would wait minutes for an absent server.
 _DEFAULTS = {
@@ -51,19 +50,9 @@ def writer_lock(root: Path) -> FileLock:
     return FileLock(scratch_folder(root) / "mlflow.lock")
 
 
-@contextmanager
-def follow(root: Path) -> Iterator[None]:
+def follow(root: Path) -> AbstractContextManager[None]:
     """Log fits as they reach the store, from a process that cannot disturb the sweep.
 
     Whatever it leaves undone, or fails at, the collect stage does or reports.
     """
-    with subprocess.Popen(
-        [sys.executable, "-P", "-m", f"{__name__}.follower", str(root)],
-        stdin=subprocess.PIPE,  # closes when this process dies, which ends the follower
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    ) as follower:
-        try:
-            yield
-        finally:
-            follower.kill()
+    return companion(f"{__name__}.follower", str(root), quiet=True)

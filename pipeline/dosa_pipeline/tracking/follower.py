@@ -2,11 +2,11 @@
 
 import os
 import sys
-import threading
 import time
 from contextlib import suppress
 from pathlib import Path
 
+from dosa_pipeline.companion import end_with_parent
 from dosa_pipeline.tracking import writer_lock
 
 _QUIET_START = 15  # seconds: a shorter sweep is over before anyone looks
@@ -14,18 +14,13 @@ _PAUSE = 5
 
 
 def main(root: Path) -> None:
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    end_with_parent()
     if hasattr(os, "nice"):
         os.nice(10)  # above Ray's workers, at 15: what is left for collect runs on one core
     sys.path.append(str(root))  # for users' metrics
     time.sleep(_QUIET_START)
     with writer_lock(root):
         _log_for_ever(root)
-
-
-def _end_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(0)
 
 
 def _log_for_ever(root: Path) -> None:
