@@ -38,13 +38,16 @@ def gather(rows: Any, index: int, out: np.ndarray) -> None:
 def encode(net: Any, work: Any, rows: Any, indices: np.ndarray, keys: np.ndarray) -> None:
     """Fill `work.spikes`, or for the direct encoder `work.inputs`."""
     n_features, n_rows = len(rows.background), with_idle_rows(net, len(indices))
-    row, levels, spikes, width = work.row, work.levels, work.spikes, len(work.levels)
+    levels, spikes, width = work.levels, work.spikes, len(work.levels)
     for position in range(len(indices)):
         if not net.poisson:
             for sample in range(position, net.n_steps * n_rows, n_rows):
                 gather(rows, indices[position], work.inputs[sample * n_features :])
             continue
-        gather(rows, indices[position], row)
+        row = rows.values[indices[position] * n_features :]
+        if len(rows.starts):
+            row = work.row
+            gather(rows, indices[position], row)
         for feature in range(n_features):
             probability = min(max(row[feature], np.float32(0)), np.float32(1))
             # The highest draw that fires; lanes compare with a sign, so -1 never does.
