@@ -2,8 +2,9 @@
 
     python benchmarks/soak.py [--kills 20] [--seed 0]
 
-Each round adds a seed, so that there is always work to interrupt. At the end the scores must
-equal those of an undisturbed run, and each fit must have exactly one finished MLflow run.
+Each round adds a seed, so that there is always work to interrupt, and draws a stage and a moment
+in it. At the end the scores must equal those of an undisturbed run, and each fit must have
+exactly one finished MLflow run.
 """
 
 import argparse
@@ -15,7 +16,7 @@ import sqlite3
 import subprocess
 import sys
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -34,6 +35,7 @@ FAULTS = {
     "SIGKILL of DVC and the stage": ("group", signal.SIGKILL),
     "SIGKILL of a worker": ("ray::FitTrial", signal.SIGKILL),
 }
+STAGES = {"fetch": 1, "plan": 1, "train": 4, "collect": 4}  # how often each is struck
 
 
 def start(root: Path, n_seeds: int) -> subprocess.Popen[bytes]:
@@ -68,17 +70,30 @@ def members(run: subprocess.Popen[bytes]) -> dict[int, str]:
     return found
 
 
+def stage_of(run: subprocess.Popen[bytes]) -> str:
+    commands = [command for command in members(run).values() if "dosa stage" in command]
+    return commands[0].split()[-1] if commands else "DVC's own work"
+
+
+def stage_seconds(run: subprocess.Popen[bytes]) -> dict[str, float]:
+    seconds: dict[str, float] = defaultdict(float)
+    while run.poll() is None:
+        started, stage = time.monotonic(), stage_of(run)
+        time.sleep(0.1)
+        seconds[stage] += time.monotonic() - started
+    return seconds
+
+
 def strike(run: subprocess.Popen[bytes], fault: str) -> str | None:
     """Strike as soon as the target exists. Gives the stage that ran, or None if the run ended."""
     target, number = FAULTS[fault]
     while run.poll() is None:
-        commands = members(run)
-        stages = [command.split()[-1] for command in commands.values() if "dosa stage" in command]
-        hits = [pid for pid, command in commands.items() if target in command]
+        stage = stage_of(run)
+        hits = [pid for pid, command in members(run).items() if target in command]
         with suppress(ProcessLookupError):
             if target == "group" or hits:
                 os.kill(-run.pid if target == "group" else hits[-1], number)
-                return stages[0] if stages else "DVC's own work"
+                return stage
         time.sleep(0.05)
     return None
 
@@ -89,14 +104,17 @@ def scores(root: Path) -> pl.DataFrame:
 
 def soak(home: Path, n_kills: int, rng: random.Random) -> None:
     root, calm = home / "soaked", home / "undisturbed"
-    started = time.monotonic()
-    finish(root, start(root, 1))
-    span, n_seeds, kills = time.monotonic() - started, 1, 0
+    run = start(root, 1)
+    seconds, n_seeds, kills = stage_seconds(run), 1, 0
+    finish(root, run)
     saved: dict[Path, int] = {}
     while kills < n_kills:
         n_seeds += 1
-        run, fault, moment = start(root, n_seeds), rng.choice(list(FAULTS)), rng.uniform(0, span)
-        time.sleep(moment)
+        run, fault = start(root, n_seeds), rng.choice(list(FAULTS))
+        (aim,) = ["train"] if "worker" in fault else rng.choices([*STAGES], [*STAGES.values()])
+        while run.poll() is None and stage_of(run) != aim:
+            time.sleep(0.1)
+        time.sleep(rng.uniform(0, seconds[aim]))
         stage = strike(run, fault)
         if stage is None or "worker" in fault:
             finish(root, run)
