@@ -30,6 +30,7 @@ test-all: $(READY)
 lint: $(READY)
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/lint-imports
 	$(VENV)/bin/mypy
 
 lock: $(READY)  ## pin what pyproject.toml asks for, keeping the pins that still fit

@@ -12,8 +12,8 @@ stages:
     deps:
       - data/sources.json
       - dosa/datasets
-      - pipeline/dosa_pipeline/formats.py
-      - pipeline/dosa_pipeline/splits.py
+      - pipeline/dosa_pipeline/storage/formats.py
+      - pipeline/dosa_pipeline/storage/splits.py
       - pipeline/dosa_pipeline/stages/split.py
     outs:
       - data/splits
@@ -56,11 +56,11 @@ stages:
       - results/fits.parquet
       - results/provenance.json
       - results/scores.parquet
-      - dosa/cost.py
+      - dosa/_numerics/cost.py
       - dosa/datasets/catalogue.json
       - dosa/metrics.py
       - pipeline/dosa_pipeline/report
-      - pipeline/dosa_pipeline/results.py
+      - pipeline/dosa_pipeline/storage/results.py
       - pipeline/dosa_pipeline/stages/report.py
     outs:
       - reports

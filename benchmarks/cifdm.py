@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from dosa import CIFDMClassifier, datasets
-from dosa.estimators.base import learn_together
+from dosa.base import MultiLabelClassifier
 
 NINE = "flags foodtruck emotions yeast birds gpositive gnegative plant human".split()  # noqa: SIM905
 
@@ -21,7 +21,7 @@ def measure(data: datasets.Dataset, batches: list[list[int]], **arguments) -> tu
     groups = [[CIFDMClassifier(random_state=seed, **arguments) for seed in b] for b in batches]
     start = perf_counter()
     for group in groups:
-        learn_together(group, data.X_train, data.Y_train, afresh=True)
+        MultiLabelClassifier.fit_together(group, data.X_train, data.Y_train, afresh=True)
     seconds = perf_counter() - start
     scores = [model.score(data.X_test, data.Y_test) for group in groups for model in group]
     return seconds, float(np.mean(scores))

@@ -23,9 +23,9 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 import psutil
-from dosa_pipeline import scaffold
-from dosa_pipeline.results import Results
-from dosa_pipeline.store import Store
+from dosa_pipeline.cli import scaffold
+from dosa_pipeline.storage.results import Results
+from dosa_pipeline.storage.store import Store
 
 ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
 FAULTS = {

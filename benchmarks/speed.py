@@ -35,11 +35,11 @@ def users_loss(positive, negative, targets):
 
 def ours(X, Y, n_layers, n_neurons, n_epochs, *, n_seeds=1, **arguments):
     from dosa import DOSAClassifier
-    from dosa.estimators.base import learn_together
+    from dosa.base import MultiLabelClassifier
 
     arguments |= {"n_layers": n_layers, "n_neurons": n_neurons, "n_epochs": n_epochs}
     models = [DOSAClassifier(**arguments, random_state=seed) for seed in range(n_seeds)]
-    learn_together(models, X, Y, afresh=True)
+    MultiLabelClassifier.fit_together(models, X, Y, afresh=True)
     return models[0].predict
 
 
@@ -68,9 +68,9 @@ CONTENDERS = {  # how to fit, and the number of seeds that this trains
 
 def measure(contender, name, n_epochs):
     """Seconds a seed, seconds of warm-up, the process's peak megabytes so far, macro F1."""
+    from dosa._numerics.scaling import Scaler
     from dosa.datasets import load
     from dosa.metrics import macro_f1
-    from dosa.scaling import Scaler
 
     (fit, n_seeds), data = CONTENDERS[contender], load(name)
     scale = Scaler.fit(data.X_train, "minmax").transform

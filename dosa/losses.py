@@ -13,8 +13,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from dosa.errors import InputError, suggest
-from dosa.loss_recipes import RECIPES, Recipe, label_weights
+from dosa._numerics.loss_recipes import RECIPES, Recipe, label_weights
+from dosa._utils.errors import InputError, suggest
 
 __all__ = ["CrossEntropyLoss", "MarginLoss", "get_loss"]
 

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from dosa.errors import InputError
-from dosa.f1 import f1_along
+from dosa._numerics.f1 import f1_along
+from dosa._utils.errors import InputError
 
 __all__ = [
     "example_f1",

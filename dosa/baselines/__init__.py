@@ -1,15 +1,5 @@
 """Plain classifiers to hold a spiking one against."""
 
-from dosa.baselines.constant import EveryLabel, FrequentLabels
-from dosa.baselines.kernels import LaplacianKernelRidge, TunedSVC
-from dosa.baselines.logistic import TunedLogistic
-from dosa.baselines.per_task import PerTask
+import lazy_loader
 
-__all__ = [
-    "EveryLabel",
-    "FrequentLabels",
-    "LaplacianKernelRidge",
-    "PerTask",
-    "TunedLogistic",
-    "TunedSVC",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

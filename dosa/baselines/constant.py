@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.utils import Tags
 
-from dosa.estimators.base import MultiLabelClassifier, Task
+from dosa.base import MultiLabelClassifier, Task
 
 
 class _Constant(MultiLabelClassifier):

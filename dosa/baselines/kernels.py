@@ -11,9 +11,9 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted
 
+from dosa._utils.checks import check_count
+from dosa.base import Matrix, Task
 from dosa.baselines.tuned import TunedBaseline, out_of_fold
-from dosa.estimators.base import Matrix, Task
-from dosa.estimators.checks import check_count
 
 
 class _KernelBaseline(TunedBaseline):
@@ -40,8 +40,8 @@ class _KernelBaseline(TunedBaseline):
             ),
         }
 
-    def _check_arguments(self) -> None:
-        super()._check_arguments()
+    def check_arguments(self) -> None:
+        super().check_arguments()
         check_count("max_rows", self.max_rows, least=2)
 
     def _learn(self, task: Task) -> None:

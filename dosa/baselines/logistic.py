@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
+from dosa.base import Matrix
 from dosa.baselines.tuned import TunedBaseline, out_of_fold
-from dosa.estimators.base import Matrix
 
 
 class TunedLogistic(TunedBaseline):

@@ -10,8 +10,8 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from dosa.errors import InputError
-from dosa.estimators.base import ContinualClassifier, Task
+from dosa._utils.errors import InputError
+from dosa.base import ContinualClassifier, Task
 
 
 class PerTask(ContinualClassifier):
@@ -52,7 +52,7 @@ class PerTask(ContinualClassifier):
             total.update(model.count_operations(rows))
         return dict(total)
 
-    def _check_arguments(self) -> None:
+    def check_arguments(self) -> None:
         if not (hasattr(self.estimator, "fit") and hasattr(self.estimator, "predict")):
             raise InputError(
                 f"PerTask needs an estimator with fit and predict: {self.estimator!r}."

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 
-from dosa.estimators.base import Matrix, MultiLabelClassifier, Task
-from dosa.thresholds import best_candidate, check_grid
+from dosa._numerics.thresholds import best_candidate, check_grid
+from dosa.base import Matrix, MultiLabelClassifier, Task
 
 _N_FOLDS = 5
 
@@ -45,7 +45,7 @@ class TunedBaseline(MultiLabelClassifier):
         """Coefficients and intercepts at `penalty_`."""
         raise NotImplementedError
 
-    def _check_arguments(self) -> None:
+    def check_arguments(self) -> None:
         check_grid(self._grid_name, getattr(self, self._grid_name))
 
     def _learn(self, task: Task) -> None:

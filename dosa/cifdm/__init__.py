@@ -1,1 +1,1 @@
-"""The networks, losses and training of `CIFDMClassifier`."""
+"""CIFDM: the classifier, its networks, its losses and its training steps."""

@@ -12,11 +12,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from dosa._numerics.device_rows import DeviceRows
+from dosa._numerics.rows import scaled_rows
+from dosa._numerics.scaling import Scaler
+from dosa.base import Matrix, dense_chunks
 from dosa.cifdm.network import NORM_EPSILON, Network
-from dosa.engines.rows import scaled_rows
-from dosa.engines.torch.rows import DeviceRows
-from dosa.estimators.base import Matrix, dense_chunks
-from dosa.scaling import Scaler
 
 _DROPOUT = 0.1
 

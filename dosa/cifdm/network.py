@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from dosa.engines.ordered import affine
+from dosa._numerics.ordered import affine
 
 HEAD_WIDTH = 20
 NORM_EPSILON = 1e-5

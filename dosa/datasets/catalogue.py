@@ -10,11 +10,11 @@ import numpy as np
 from platformdirs import user_cache_path
 from scipy import sparse
 
+from dosa._utils.errors import InputError, suggest
 from dosa.datasets.dataset import Dataset
 from dosa.datasets.download import RemoteFile, fetch
-from dosa.datasets.formats.arff import read_arff
-from dosa.datasets.source import open_source
-from dosa.errors import InputError, suggest
+from dosa.datasets.readers.arff import read_arff
+from dosa.datasets.readers.source import open_source
 
 
 @dataclass(frozen=True)

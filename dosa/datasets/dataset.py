@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 if TYPE_CHECKING:
-    from dosa.datasets.preprocessing import Preprocessor
+    from dosa.datasets.preprocessing.preprocessor import Preprocessor
 
 
 @dataclass(frozen=True, eq=False)

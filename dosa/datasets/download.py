@@ -12,8 +12,8 @@ from typing import BinaryIO
 import requests
 from tqdm import tqdm
 
-from dosa.errors import InputError
-from dosa.files import atomic_write
+from dosa._utils.errors import InputError
+from dosa._utils.files import atomic_write
 
 TIMEOUT_SECONDS = 20.0
 RETRY_PAUSES_SECONDS = (0.5, 2.0)

@@ -1,6 +1,6 @@
 """The largest input that is read. Each limit is checked before the memory is spent."""
 
-from dosa.errors import InputError
+from dosa._utils.errors import InputError
 
 BYTES = 2**30  # of one file, decompressed
 LINE_BYTES = 2**24

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
-from dosa.errors import InputError, suggest
+from dosa._utils.errors import InputError, suggest
 
 FilePath = str | os.PathLike[str]
 Columns = str | int | Sequence[str | int]

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from dosa.datasets.columns import Names, Roles, stated_roles
+from dosa._utils.errors import InputError
 from dosa.datasets.dataset import Dataset
-from dosa.datasets.formats.detect import read_table
-from dosa.datasets.labels import Labelled, label
 from dosa.datasets.options import FilePath, ReadOptions
-from dosa.datasets.preprocessing import Preprocessor
-from dosa.datasets.profiling import fit_preprocessor
+from dosa.datasets.preprocessing.preprocessor import Preprocessor
+from dosa.datasets.preprocessing.profiling import fit_preprocessor
+from dosa.datasets.readers.columns import Names, Roles, stated_roles
+from dosa.datasets.readers.detect import read_table
+from dosa.datasets.readers.labels import Labelled, label
+from dosa.datasets.readers.table import Naming, listed
 from dosa.datasets.splitting import stratified_split
-from dosa.datasets.table import Naming, listed
-from dosa.errors import InputError
 
 
 def read(

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from dosa._utils.errors import InputError
 from dosa.datasets.dataset import Dataset
-from dosa.errors import InputError
 
 Split = tuple[np.ndarray, np.ndarray]  # indices of the training rows and of the test rows
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from dosa.datasets.labels import Labelled
 from dosa.datasets.options import ReadOptions
+from dosa.datasets.readers.labels import Labelled
 from dosa.datasets.reading import prepare, read_labelled
 
 

@@ -1,1 +1,1 @@
-"""The parts of DOSA+: a fixed layer of spiking neurons, and a read-out in closed form."""
+"""DOSA+: a fixed layer of spiking neurons, and a read-out in closed form."""

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import gen_batches
 
-from dosa.scaling import extremes
+from dosa._numerics.scaling import extremes
 
 SPACINGS = ("mixed", "quantile", "even")
 _REACH = 3.0  # standard deviations on each side of the mean that even thresholds cover

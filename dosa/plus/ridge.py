@@ -15,8 +15,8 @@ from numba.extending import intrinsic
 from scipy import sparse
 from scipy.linalg import blas, lapack
 
-from dosa.engines.jit import kernel
-from dosa.errors import InputError
+from dosa._numerics.jit import kernel
+from dosa._utils.errors import InputError
 from dosa.plus.encoder import batches
 from dosa.plus.hidden import synapses
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from dosa._numerics.thresholds import tune_thresholds
 from dosa.plus.encoder import Cells, batches
 from dosa.plus.hidden import weighted_sums
 from dosa.plus.ridge import Regression
-from dosa.thresholds import tune_thresholds
 
 _ONE_BLOCK_ROWS = 5000
 _SMALLEST_BLOCK_ROWS = 2048

@@ -18,7 +18,7 @@ from pydantic import (
 )
 from ruamel.yaml import YAML, YAMLError
 
-from dosa.errors import InputError, suggest
+from dosa._utils.errors import InputError, suggest
 
 T = TypeVar("T")
 

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from dosa import CIFDMClassifier, DOSAClassifier, DOSAPlusClassifier, SEAClassifier
-from dosa.errors import InputError
+from dosa._utils.errors import InputError
 
 # Few epochs at a high rate keep the checks quick; each passes with no expected failure.
 CLASSIFIERS = [

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from dosa.errors import InputError
-from dosa.loss_recipes import RECIPES, label_weights
+from dosa._numerics.loss_recipes import RECIPES, label_weights
+from dosa._utils.errors import InputError
 from dosa.losses import MarginLoss, get_loss
 
 TARGETS = torch.tensor([[1.0, -1.0]])

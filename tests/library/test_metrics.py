@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn import metrics as reference
 
 from dosa import metrics
-from dosa.errors import InputError
+from dosa._utils.errors import InputError
 
 TRUTH = np.array([[1, 0, 0], [1, 1, 0], [1, 0, 0], [1, 0, 0]])
 PREDICTED = np.array([[1, 1, 0], [1, 1, 0], [1, 0, 0], [0, 0, 0]])

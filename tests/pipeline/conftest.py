@@ -15,10 +15,10 @@ from pathlib import Path
 
 import psutil
 import pytest
-from dosa_pipeline import scaffold
-from dosa_pipeline.plan import Plan
-from dosa_pipeline.results import Results
-from dosa_pipeline.store import Store
+from dosa_pipeline.cli import scaffold
+from dosa_pipeline.planning.plan import Plan
+from dosa_pipeline.storage.results import Results
+from dosa_pipeline.storage.store import Store
 from sklearn.metrics import f1_score
 
 import dosa.datasets

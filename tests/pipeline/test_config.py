@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 
 import pytest
-from dosa_pipeline import scaffold
-from dosa_pipeline.combinations import combinations
+from dosa_pipeline.cli import scaffold
 from dosa_pipeline.config import read_settings
+from dosa_pipeline.planning.combinations import combinations
 
-from dosa.errors import InputError
+from dosa._utils.errors import InputError
 
 PARAMS = """
 seeds: [0, 1]

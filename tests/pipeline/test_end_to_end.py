@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from dosa_pipeline import scaffold
-from dosa_pipeline.results import Results
+from dosa_pipeline.cli import scaffold
+from dosa_pipeline.storage.results import Results
 from ruamel.yaml import YAML
 
 import dosa

@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from dosa.f1 import f1_from_counts
+from dosa._numerics.f1 import f1_from_counts
 
 DRAWS = 2000
 BLOCK_CELLS = 2**22  # bounds the memory that a large test set takes

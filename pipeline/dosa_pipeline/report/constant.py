@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dosa.f1 import f1_from_counts
+from dosa._numerics.f1 import f1_from_counts
 
 SCALE = 10_000  # scores are compared as printed, to four decimals
 NEAR = 0.005

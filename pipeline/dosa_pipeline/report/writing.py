@@ -6,13 +6,13 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from tqdm import tqdm
 
-from dosa.files import atomic_write
+from dosa._utils.files import atomic_write
 from dosa_pipeline.report import export
 from dosa_pipeline.report.document import Figure, Table, slug, walk
 from dosa_pipeline.report.outline import Report, outline
 from dosa_pipeline.report.pictures import render_figure
 from dosa_pipeline.report.runs import Studies
-from dosa_pipeline.results import Results
+from dosa_pipeline.storage.results import Results
 
 TABLE_FORMATS = {"md": export.to_markdown, "tex": export.to_latex, "csv": export.to_csv}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import dosa
 import dosa_pipeline
-from dosa_pipeline.plan import Plan
+from dosa_pipeline.planning.plan import Plan
 from dosa_pipeline.tracking import scratch_folder, server_uri, without_passwords, writer_lock
 from dosa_pipeline.tracking.database import Database
 
@@ -31,10 +31,10 @@ def _collect(root: Path, plan: Plan) -> None:
     # These imports take most of the time that the stage has when there is nothing to do.
     from tqdm import tqdm
 
-    from dosa_pipeline.export import export
-    from dosa_pipeline.outcomes import Scorer
+    from dosa_pipeline.evaluation.outcomes import Scorer
+    from dosa_pipeline.planning.tuning import chosen
+    from dosa_pipeline.tracking.export import export
     from dosa_pipeline.tracking.sync import ServerAway, Tracker
-    from dosa_pipeline.tuning import chosen
 
     combinations = tqdm(chosen(root, plan), "scoring", unit=" combinations", delay=2, disable=None)
     outcomes = list(map(Scorer(root, plan).outcome, combinations))

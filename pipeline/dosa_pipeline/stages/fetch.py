@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import dosa
+from dosa._utils.errors import InputError
 from dosa.datasets.catalogue import Entry, catalogue
 from dosa.datasets.download import UnavailableError, fetch
-from dosa.errors import InputError
-from dosa_pipeline.combinations import combinations
 from dosa_pipeline.config import DataFile, read_settings, refusal
-from dosa_pipeline.formats import write_json
+from dosa_pipeline.planning.combinations import combinations
+from dosa_pipeline.storage.formats import write_json
 
 
 def run(root: Path) -> None:

@@ -3,16 +3,16 @@
 from itertools import product
 from pathlib import Path
 
-from dosa_pipeline import keys
-from dosa_pipeline.combinations import combinations
 from dosa_pipeline.config import read_settings
-from dosa_pipeline.fits import Fits
-from dosa_pipeline.formats import read_json
-from dosa_pipeline.plan import Plan
-from dosa_pipeline.scoring import import_metrics
-from dosa_pipeline.splits import cut_name
-from dosa_pipeline.store import Store
-from dosa_pipeline.tuning import chosen
+from dosa_pipeline.planning import keys
+from dosa_pipeline.planning.combinations import combinations
+from dosa_pipeline.planning.fits import Fits
+from dosa_pipeline.planning.metrics import import_metrics
+from dosa_pipeline.planning.plan import Plan
+from dosa_pipeline.planning.tuning import chosen
+from dosa_pipeline.storage.formats import read_json
+from dosa_pipeline.storage.splits import cut_name
+from dosa_pipeline.storage.store import Store
 
 
 def run(root: Path) -> None:

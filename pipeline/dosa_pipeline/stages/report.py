@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from dosa_pipeline.report.writing import write_report
-from dosa_pipeline.results import Results
+from dosa_pipeline.storage.results import Results
 
 
 def run(root: Path) -> None:

@@ -7,12 +7,12 @@ import numpy as np
 from tqdm import tqdm
 
 import dosa.datasets
+from dosa._utils.errors import InputError
 from dosa.datasets import Dataset
 from dosa.datasets.catalogue import catalogue
 from dosa.datasets.splitting import cut_tasks
-from dosa.errors import InputError
-from dosa_pipeline.formats import read_json
-from dosa_pipeline.splits import Cut, SplitData, cut_name
+from dosa_pipeline.storage.formats import read_json
+from dosa_pipeline.storage.splits import Cut, SplitData, cut_name
 
 # One shuffle serves all seeds, so that methods and seeds are compared on the same tasks.
 _ORDERS: dict[str, dict[str, int]] = {

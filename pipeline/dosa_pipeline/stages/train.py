@@ -7,23 +7,24 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
-from dosa.errors import InputError
-from dosa_pipeline import keys, tracking
-from dosa_pipeline.cluster.connection import cluster_address, connect, report_odd_nodes
-from dosa_pipeline.companion import companion
+from dosa._utils.errors import InputError
+from dosa_pipeline import tracking
 from dosa_pipeline.config import read_settings
-from dosa_pipeline.fits import Fits
-from dosa_pipeline.formats import write_json
-from dosa_pipeline.machine import commit
-from dosa_pipeline.plan import Plan
-from dosa_pipeline.progress import Ledger
-from dosa_pipeline.rehearsal import try_foreign_code
-from dosa_pipeline.store import Store
-from dosa_pipeline.training import Job
-from dosa_pipeline.tuning import chosen
+from dosa_pipeline.execution.cluster.connection import cluster_address, connect, report_odd_nodes
+from dosa_pipeline.execution.companion import companion
+from dosa_pipeline.execution.machine import commit
+from dosa_pipeline.execution.progress import Ledger
+from dosa_pipeline.execution.rehearsal import try_foreign_code
+from dosa_pipeline.planning import keys
+from dosa_pipeline.planning.fits import Fits
+from dosa_pipeline.planning.jobs import Job
+from dosa_pipeline.planning.plan import Plan
+from dosa_pipeline.planning.tuning import chosen
+from dosa_pipeline.storage.formats import write_json
+from dosa_pipeline.storage.store import Store
 
 if TYPE_CHECKING:
-    from dosa_pipeline.cluster.sweep import Sweep
+    from dosa_pipeline.execution.cluster.sweep import Sweep
 
 
 def run(root: Path, *, refit: bool = False) -> None:
@@ -88,9 +89,11 @@ def _sweep(
     data_bytes = sum(path.stat().st_size for path in (root / "data" / "splits").iterdir())
     warm_up: AbstractContextManager[None] = nullcontext()
     if any(job.recipe.engine == "fused" for job in jobs):
-        warm_up = companion("dosa_pipeline.warm_up", quiet=False)
+        warm_up = companion("dosa_pipeline.execution.warm_up", quiet=False)
     with warm_up, connect(settings, modules, data_bytes) as scratch:
-        from dosa_pipeline.cluster.sweep import Sweep  # imports Ray, so only after `connect`
+        from dosa_pipeline.execution.cluster.sweep import (
+            Sweep,  # imports Ray, so only after `connect`
+        )
 
         sweep = Sweep(
             settings, data, ledger, scratch, commit=commit(root), keep_models=plan.log_models

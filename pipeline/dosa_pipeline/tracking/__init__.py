@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from dosa_pipeline.companion import companion
+from dosa_pipeline.execution.companion import companion
 
 # MLflow reads some of these at import. Its own retries would wait minutes for an absent server.
 _DEFAULTS = {

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from dosa_pipeline.companion import end_with_parent
+from dosa_pipeline.execution.companion import end_with_parent
 from dosa_pipeline.tracking import writer_lock
 
 _QUIET_START = 15  # seconds: a shorter sweep is over before anyone looks
@@ -24,9 +24,9 @@ def main(root: Path) -> None:
 
 
 def _log_for_ever(root: Path) -> None:
-    from dosa_pipeline.outcomes import Scorer
-    from dosa_pipeline.plan import Plan
-    from dosa_pipeline.store import Store
+    from dosa_pipeline.evaluation.outcomes import Scorer
+    from dosa_pipeline.planning.plan import Plan
+    from dosa_pipeline.storage.store import Store
     from dosa_pipeline.tracking.sync import ServerAway, Tracker
 
     plan = Plan.read(root)

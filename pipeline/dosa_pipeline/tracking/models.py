@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 import dosa
-from dosa.errors import InputError
-from dosa_pipeline.formats import read_json, write_json
-from dosa_pipeline.plan import Combination, Plan
-from dosa_pipeline.splits import SplitData, cut_name
+from dosa._utils.errors import InputError
+from dosa_pipeline.planning.plan import Combination, Plan
+from dosa_pipeline.storage.formats import read_json, write_json
+from dosa_pipeline.storage.splits import SplitData, cut_name
 
 
 @contextmanager

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from dosa_pipeline.outcomes import Outcome, ScoredFit, spell
-from dosa_pipeline.scoring import Score
+from dosa_pipeline.evaluation.outcomes import Outcome, ScoredFit, spell
+from dosa_pipeline.evaluation.scoring import Score
 
 VERSION = 1
 _CURVE_POINTS = 21  # points are most of a run's cost; the store has the whole curve

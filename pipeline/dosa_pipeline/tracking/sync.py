@@ -14,9 +14,9 @@ from mlflow.exceptions import MlflowException
 from requests import RequestException
 from sqlalchemy.exc import SQLAlchemyError
 
-from dosa.errors import InputError
-from dosa_pipeline.outcomes import Outcome
-from dosa_pipeline.plan import Plan
+from dosa._utils.errors import InputError
+from dosa_pipeline.evaluation.outcomes import Outcome
+from dosa_pipeline.planning.plan import Plan
 from dosa_pipeline.tracking import server_uri, without_passwords
 from dosa_pipeline.tracking.database import Database
 from dosa_pipeline.tracking.models import packaged_model

@@ -21,8 +21,8 @@ import numpy as np
 from scipy import sparse
 from scipy.io import savemat
 
+from dosa._utils.errors import InputError
 from dosa.datasets import read
-from dosa.errors import InputError
 
 ARFF_HEADER = """% made up
 @relation 'toy: -C -2'

@@ -5,11 +5,11 @@ import pytest
 from scipy.io.arff import loadarff
 from sklearn.datasets import load_digits
 
+from dosa._utils.errors import InputError
 from dosa.datasets import load
 from dosa.datasets.catalogue import catalogue
 from dosa.datasets.download import git_blob_sha1
 from dosa.datasets.splitting import cut_tasks
-from dosa.errors import InputError
 
 AT_HAND = [name for name in catalogue() if name not in ("digits", "eukaryote")]
 TABLE_ONE = {  # rows and labels of each task

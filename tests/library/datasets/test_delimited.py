@@ -5,7 +5,7 @@ import unicodedata
 
 import pytest
 
-from dosa.errors import InputError
+from dosa._utils.errors import InputError
 
 CLEAN = """\
 mass,body length,home,sings,swims

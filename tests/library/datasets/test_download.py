@@ -6,9 +6,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from dosa._utils.errors import InputError
 from dosa.datasets import UnavailableError, download
 from dosa.datasets.download import RemoteFile, fetch
-from dosa.errors import InputError
 
 CONTENT = b"0123456789" * 20_000
 

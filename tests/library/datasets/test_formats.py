@@ -15,9 +15,9 @@ import pyarrow.parquet as pq
 import pytest
 from scipy.io import savemat
 
+from dosa._utils.errors import InputError
 from dosa.datasets import limits, read
 from dosa.datasets.options import input_files
-from dosa.errors import InputError
 
 HEADER = """\
 @RELATION 'toy: -C 1'

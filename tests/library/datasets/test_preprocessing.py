@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from dosa._utils.errors import InputError
 from dosa.datasets import read
-from dosa.errors import InputError
 
 TRAIN = """\
 id,name,mass,home,ringed,blank,sky
@@ -52,7 +52,7 @@ def test_held_out_rows_teach_nothing(write):
 
 
 def test_rows_stay_whole_when_encoded_in_the_memory_of_the_table(write, monkeypatch):
-    monkeypatch.setattr("dosa.datasets.table.BLOCK_CELLS", 4)
+    monkeypatch.setattr("dosa.datasets.readers.table.BLOCK_CELLS", 4)
     rows = "".join(f"{row % 2},{'ab'[row % 2]},{row + 0.1},{-row}\n" for row in range(40))
     data = read(write("sky,home,x,y\n" + rows), labels="sky")
     for X, Y in (data.X_train, data.Y_train), (data.X_test, data.Y_test):

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from dosa._utils.errors import InputError
 from dosa.datasets import read
 from dosa.datasets.options import ReadOptions
 from dosa.datasets.reading import read_labelled
 from dosa.datasets.summary import summarise
-from dosa.errors import InputError
 
 OPTIONS = {
     "medical.arff": {},

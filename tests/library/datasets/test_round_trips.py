@@ -16,8 +16,8 @@ from scipy import sparse
 from scipy.io import savemat
 from sklearn.datasets import dump_svmlight_file
 
-from dosa.datasets import read, table
-from dosa.datasets.formats import arff, delimited, libsvm, parquet
+from dosa.datasets import read
+from dosa.datasets.readers import arff, delimited, libsvm, parquet, table
 
 NUMBERS = st.sampled_from([0.0, 1.0]) | st.integers(-9999, 9999) | st.floats(-1e30, 1e30)
 NAME_ENDS = st.text(" ,;'\"%{}\\é中x", max_size=4)

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from dosa._utils.errors import InputError
 from dosa.datasets import Dataset
 from dosa.datasets.splitting import cut_tasks, stratified_folds, stratified_split
-from dosa.errors import InputError
 
 Y = (np.random.default_rng(0).random((500, 5)) < [0.5, 0.3, 0.1, 0.03, 0.02]).astype(np.int8)
 DATA = Dataset(np.arange(500)[:, None], Y, np.zeros((3, 1)), Y[:3], list("abcde"), ["row"])

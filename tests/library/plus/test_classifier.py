@@ -8,9 +8,9 @@ import torch
 from scipy import sparse
 
 from dosa import DOSAPlusClassifier, load_model, save_model
+from dosa._utils.errors import InputError
 from dosa.baselines import TunedLogistic
 from dosa.datasets import load
-from dosa.errors import InputError
 from dosa.metrics import label_f1, macro_f1
 from dosa.plus import training
 

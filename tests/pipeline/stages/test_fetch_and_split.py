@@ -5,12 +5,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
-from dosa_pipeline.formats import read_json
-from dosa_pipeline.splits import read_split
 from dosa_pipeline.stages import fetch, split
+from dosa_pipeline.storage.formats import read_json
+from dosa_pipeline.storage.splits import read_split
 
+from dosa._utils.errors import InputError
 from dosa.datasets import download
-from dosa.errors import InputError
 
 TRIVIAL = {"every_label": {"estimator": "dosa.baselines.EveryLabel"}}
 

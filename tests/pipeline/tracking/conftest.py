@@ -15,12 +15,12 @@ import numpy as np
 import pytest
 import requests
 from dosa_pipeline.config import Study
-from dosa_pipeline.plan import Combination, Plan
-from dosa_pipeline.recipes import Recipe
-from dosa_pipeline.results import Results
-from dosa_pipeline.splits import Cut, SplitData
+from dosa_pipeline.planning.plan import Combination, Plan
+from dosa_pipeline.planning.recipes import Recipe
 from dosa_pipeline.stages import collect
-from dosa_pipeline.store import FitResult, Store
+from dosa_pipeline.storage.results import Results
+from dosa_pipeline.storage.splits import Cut, SplitData
+from dosa_pipeline.storage.store import FitResult, Store
 
 LABELS = ["sky", "sea & <sand>", "sea % <sand>"]
 

@@ -1,5 +1,5 @@
 import pytest
-from dosa_pipeline.results import Results
+from dosa_pipeline.storage.results import Results
 
 
 @pytest.fixture

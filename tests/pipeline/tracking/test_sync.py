@@ -9,14 +9,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from dosa_pipeline.results import Results
-from dosa_pipeline.splits import read_split
-from dosa_pipeline.store import Store
+from dosa_pipeline.storage.results import Results
+from dosa_pipeline.storage.splits import read_split
+from dosa_pipeline.storage.store import Store
 from dosa_pipeline.tracking import follow
 from sklearn.metrics import f1_score
 from sklearn.neighbors import KNeighborsClassifier
 
-from dosa.errors import InputError
+from dosa._utils.errors import InputError
 
 KEY = "mll-coast-fmm-1"
 

@@ -4,7 +4,7 @@ from functools import partial
 
 from matplotlib.figure import Figure as Canvas
 
-from dosa.cost import ACCUMULATE_PJ, MULTIPLY_ACCUMULATE_PJ, READ_PJ
+from dosa._numerics.cost import ACCUMULATE_PJ, MULTIPLY_ACCUMULATE_PJ, READ_PJ
 from dosa_pipeline.report import cells, plots
 from dosa_pipeline.report.cells import NOTHING, counted
 from dosa_pipeline.report.document import Block, Columns, Figure, Row, Table

@@ -1,0 +1,63 @@
+"""The one threshold procedure of the tuned baselines and of DOSA+."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from dosa._utils.checks import check_positive
+from dosa._utils.errors import InputError
+
+_BINS = 256
+_EVEN_TRUST_ROWS = 10  # with so many rows of its rarer value, a label trusts both rules alike
+
+
+def check_grid(name: str, grid: Any) -> None:
+    """Refuse anything but a list of positive numbers to choose from."""
+    if np.ndim(grid) != 1 or not len(grid):
+        raise InputError(f"{name} must be a list of numbers, not {grid!r}.")
+    for value in grid:
+        check_positive(f"Each of {name}", value)
+
+
+def tune_thresholds(scores: np.ndarray, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A threshold for each label from held-out `scores`, and the label's best smoothed F1.
+
+    The threshold lies between the one with that F1 and the one that predicts as many rows as are
+    positive; the rarer the label, the nearer to the second. Both arguments are (rows, labels),
+    and each label needs a positive and a negative row.
+    """
+    found = np.array([_tune(column, y == 1) for column, y in zip(scores.T, Y.T, strict=True)])
+    return found[:, 0], found[:, 1]
+
+
+def best_candidate(candidates: Iterable[np.ndarray], Y: np.ndarray) -> tuple[int, np.ndarray]:
+    """Which held-out scores give the best smoothed macro F1, and their thresholds."""
+    tuned = [tune_thresholds(scores, Y) for scores in candidates]
+    best = int(np.argmax([f1.mean() for _, f1 in tuned]))
+    return best, tuned[best][0]
+
+
+def _tune(scores: np.ndarray, positive: np.ndarray) -> tuple[float, float]:
+    scores = scores.astype(float)
+    count = int(positive.sum())
+    at_best_f1, f1 = _best_smoothed_f1(scores, positive)
+    at_prevalence = np.sort(scores)[::-1][count - 1 : count + 1].mean()
+    rarer = min(count, len(scores) - count)
+    trust = rarer / (rarer + _EVEN_TRUST_ROWS)
+    return trust * at_best_f1 + (1 - trust) * at_prevalence, f1
+
+
+def _best_smoothed_f1(scores: np.ndarray, positive: np.ndarray) -> tuple[float, float]:
+    """Blur every score before counting, so that no single row decides the threshold."""
+    centred = scores - np.where(positive, scores[positive].mean(), scores[~positive].mean())
+    blur = max(centred.std() * positive.sum() ** -0.2, 1e-2 * np.ptp(scores), 1e-6)
+    edges, step = np.linspace(scores.min() - 4 * blur, scores.max() + 4 * blur, _BINS, retstep=True)
+    bins = ((scores - edges[0]) / step).astype(int)
+    counts = [np.bincount(rows, minlength=_BINS) for rows in (bins[positive], bins)]
+    blurred = gaussian_filter1d(np.array(counts, float), blur / step, mode="constant")
+    hits, predicted = blurred[:, ::-1].cumsum(axis=1)[:, ::-1]
+    f1 = 2 * hits / (predicted + positive.sum())
+    best = np.flatnonzero(f1 >= f1.max() - 1e-9)
+    return float(edges[best[len(best) // 2]]), float(f1.max())

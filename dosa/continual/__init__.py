@@ -1,0 +1,1 @@
+"""Protocols of continual learning, and one file for each strategy."""

@@ -1,0 +1,5 @@
+"""From a file's columns to the numbers that an estimator takes."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+from .preprocessor import Preprocessor as Preprocessor

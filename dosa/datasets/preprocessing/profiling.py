@@ -1,0 +1,149 @@
+"""Deciding, from the training rows alone, what each column becomes."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import sparse
+
+from dosa._utils.errors import InputError
+from dosa.datasets.preprocessing.preprocessor import Preprocessor
+from dosa.datasets.readers.labels import Labelled
+from dosa.datasets.readers.table import Table, listed, recode
+from dosa.datasets.readers.words import fold, truths
+
+MOST_CATEGORIES = 100  # of one column
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(.*[\W_])?(id|idx|index|uid)|(id|unnamed)([\W_\d].*)?|row|no\.?|nr\.?|#)|.*[a-z](Id|ID)"
+)
+_FEWEST_ROWS_TO_TELL = 5
+_REMARKS = {
+    "empty": "Left out, being empty in the training rows",
+    "identifier": "Left out as identifiers or free text, since hardly a value repeats",
+    "counter": "Kept, but counting the rows; --ignore identifiers",
+    "merged": "Values that differ only in case or spacing were merged in",
+}
+
+
+def fit_preprocessor(
+    labelled: Labelled, rows: np.ndarray, categorical: Collection[int] = ()
+) -> tuple[Preprocessor, list[str]]:
+    """The preprocessor that these rows teach, and notes on what it leaves out."""
+    table, profile = labelled.table, _Profile(labelled.table, rows)
+    is_numeric = {c: table.is_numeric(c) and c not in categorical for c in labelled.features}
+    profile.add_numbers([column for column, numeric in is_numeric.items() if numeric])
+    texts = [column for column, numeric in is_numeric.items() if not numeric]
+    for column, cells in zip(texts, table.columns(texts), strict=True):
+        profile.add_text(column, cells[rows], may_be_yes_no=column not in categorical)
+    notes = [f"{_REMARKS[kind]}: {listed(names)}." for kind, names in profile.remarks.items()]
+    if not profile.fills and not any(profile.categories.values()):
+        raise InputError(f"{table.source} has no feature to learn from. {' '.join(notes)}")
+    columns = sorted(profile.fills)
+    # In single precision a fill is the same number whatever type a later file is held in.
+    fills = np.clip([profile.fills[column] for column in columns], -3e38, 3e38).astype(np.float32)
+    preprocessor = Preprocessor(
+        dict(zip((table.names[column] for column in columns), fills.tolist(), strict=True)),
+        profile.yes_no,
+        profile.categories,
+        profile.defaults,
+        _layouts(labelled),
+        has_header=table.naming != "positions" or table.targets is not None,
+    )
+    return preprocessor, notes
+
+
+@dataclass
+class _Profile:
+    table: Table
+    rows: np.ndarray
+    fills: dict[int, float] = field(default_factory=dict)
+    yes_no: list[str] = field(default_factory=list)
+    categories: dict[str, list[str]] = field(default_factory=dict)
+    defaults: dict[str, str] = field(default_factory=dict)
+    remarks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    def add_numbers(self, columns: list[int]) -> None:
+        table, rows = self.table, self.rows
+        means, is_counter = _means(table, rows), _counters(table, rows)
+        for column in columns:
+            name = table.names[column]
+            if np.isnan(means[column]):
+                self.remarks["empty"].append(name)
+            elif _IDENTIFIER_NAME.fullmatch(name) and _is_serial(
+                next(table.columns([column]))[rows]
+            ):
+                self.remarks["identifier"].append(name)
+            else:
+                self.fills[column] = means[column]
+                if is_counter[column]:
+                    self.remarks["counter"].append(name)
+
+    def add_text(self, column: int, cells: np.ndarray, *, may_be_yes_no: bool) -> None:
+        name, (codes, values) = self.table.names[column], self.table.distinct(column, cells)
+        counts = np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(values))
+        if not counts.any() or _hardly_repeats(counts):
+            self.remarks["identifier" if counts.any() else "empty"].append(name)
+            return
+        folded: Counter[str] = Counter()
+        for code in np.flatnonzero(counts):
+            folded[fold(values[code])] += counts[code]
+        if len(folded) < np.count_nonzero(counts):
+            self.remarks["merged"].append(name)
+        default = None
+        if sparse.issparse(self.table.cells):
+            default = fold(self.table.categories.get(column, ["0"])[0])
+        if may_be_yes_no and _is_yes_no(folded) and truths([default or "no"]) == 0:
+            self.yes_no.append(name)
+            self.fills[column] = np.nanmean(recode(codes, truths(values)))
+        elif common := _common(folded):
+            self.categories[name] = [value for value in common if value != default]
+            if default is not None:
+                self.defaults[name] = default
+        else:
+            self.remarks["identifier"].append(name)
+
+
+def _means(table: Table, rows: np.ndarray) -> np.ndarray:
+    """Of every column's present cells; NaN where there are none."""
+    sums, n_missing = table.totals(rows)
+    with np.errstate(invalid="ignore"):
+        return np.nan_to_num(sums) / (len(rows) - n_missing)
+
+
+def _counters(table: Table, rows: np.ndarray) -> np.ndarray:
+    """Whether each column goes up by one from row to row."""
+    if sparse.issparse(table.cells) or len(rows) < _FEWEST_ROWS_TO_TELL:
+        return np.zeros(len(table.names), bool)
+    sample = rows[:: -(-len(rows) // 20)]
+    offsets = table.cells[sample] - sample[:, None].astype(float)
+    return (offsets == offsets[0]).all(axis=0)
+
+
+def _is_serial(cells: np.ndarray) -> bool:
+    return not (cells % 1).any() and _hardly_repeats(np.unique(cells, return_counts=True)[1])
+
+
+def _hardly_repeats(counts: np.ndarray) -> bool:
+    return counts.sum() >= _FEWEST_ROWS_TO_TELL and np.count_nonzero(counts) > 0.9 * counts.sum()
+
+
+def _is_yes_no(values: Collection[str]) -> bool:
+    """Two letters such as f and n are categories, although each can mean no."""
+    meanings = truths(values)
+    are_initials = all(len(value) == 1 and value.isalpha() for value in values)
+    return not np.isnan(meanings).any() and (len(set(meanings)) == len(values) or not are_initials)
+
+
+def _common(counts: Counter[str]) -> list[str]:
+    """A value that was seen once teaches nothing about other rows."""
+    ranked = sorted(counts, key=lambda value: (-counts[value], value))[:MOST_CATEGORIES]
+    return sorted(value for value in ranked if counts[value] > 1)
+
+
+def _layouts(labelled: Labelled) -> list[list[str]]:
+    """All the file's columns, and all but the labels."""
+    names, labels = labelled.table.names, set(labelled.label_columns)
+    unlabelled = [name for column, name in enumerate(names) if column not in labels]
+    return [names, unlabelled] if labels else [names]

@@ -1,1 +1,0 @@
-"""Two ways to train the one model of `dosa.network`."""

@@ -1,0 +1,94 @@
+"""The built-in losses of `dosa.losses`, with their gradients."""
+
+from typing import Any
+
+import numpy as np
+
+from dosa._numerics.jit import kernel
+from dosa.snn.fused.kernels.functions import exp
+from dosa.snn.fused.kernels.lanes import (
+    OPTIONS,
+    fma,
+    helper,
+    inlined,
+    load,
+    log,
+    prefetch,
+    store,
+    total,
+    zeros,
+)
+
+
+@kernel(**OPTIONS)
+def loss_gradient(net: Any, work: Any, loss: Any, indices: np.ndarray) -> float:
+    """Fill `work.slopes` and the margins' part of `work.gradient`; return the loss."""
+    width = loss.targets.shape[1]
+    margins, d_margins = net.parameters[net.margins_at :], work.gradient[net.margins_at :]
+    for at in range(0, width, 8):
+        store(d_margins, at, zeros(8))
+    for index in indices:  # all at once, or each row would wait for the memory
+        prefetch(loss.targets, index * width)
+    value, cells = 0.0, zeros(8)
+    for row in range(len(indices)):
+        positive, negative = work.outputs[0, row], work.outputs[1, row]
+        targets = loss.targets[indices[row]]
+        scale = 1.0
+        if loss.recipe.per_row or loss.recipe.exponential:
+            row_value, scale = _row_term(loss.recipe, positive, negative, targets, margins)
+            value += row_value
+        for at in range(0, width, 8):
+            difference = load(positive, at, 8) - load(negative, at, 8)
+            target, margin = load(targets, at, 8), load(margins, at, 8)
+            weight = load(loss.weights[0], at, 8) * (target > 0)
+            weight = (weight + load(loss.weights[1], at, 8) * (target < 0)) * scale
+            reward = load(loss.weights[2], at, 8) * (weight > 0)
+            slope, d_margin, cells = zeros(8), 0 - reward, cells - reward * margin
+            # A soft target counts for both answers, and a hard one only for its own.
+            sign = (target > 0) - (target < 0)
+            for _ in range(1 + loss.has_soft_targets):
+                term, d_term = _cell_term(loss.recipe, sign * difference, margin)
+                share = weight * fma(sign, target, 1) * 0.5
+                slope, d_margin = fma(share * sign, d_term, slope), d_margin - share * d_term
+                cells, sign = fma(share, term, cells), 0 - sign
+            store(work.slopes[0, row], at, slope)
+            store(work.slopes[1, row], at, 0 - slope)
+            store(d_margins, at, load(d_margins, at, 8) + d_margin)
+    return value if loss.recipe.per_row or loss.recipe.exponential else total(cells)
+
+
+@inlined
+def _cell_term(recipe: Any, confidence: Any, margin: Any) -> Any:
+    """A cell's term, and its slope in the confidence."""
+    if recipe.cross_entropy:
+        gain = (1 - 2 * recipe.probability_floor) / 4
+        p = 0.5 + confidence * gain
+        surprise = 0 - log(p)
+        if recipe.importance:
+            q = 1 - p
+            return q * q * surprise, (0 - q) * (2 * surprise + q / p) * gain
+        return surprise, -gain / p
+    gap = confidence - margin
+    if not recipe.importance or recipe.per_row:
+        return gap * gap, gap + gap
+    factor = max(exp(0 - gap), recipe.factor_floor)
+    term, slope = factor * gap * gap, factor * (gap + gap)
+    return term, slope if recipe.stop_gradient else slope - term * (factor > recipe.factor_floor)
+
+
+@helper
+def _row_term(
+    recipe: Any, positive: np.ndarray, negative: np.ndarray, targets: np.ndarray, margins: Any
+) -> Any:
+    """For losses that weigh whole rows: the row's term, and its slope in the row's squares."""
+    squares, factors = 0.0, 0.0
+    for label in range(len(targets)):
+        for side in (1, -1):
+            share = (1 + side * targets[label]) / 2 if targets[label] else 0.0
+            gap = side * (positive[label] - negative[label]) - margins[label]
+            squares += share * gap * gap
+            factors += share * max(np.exp(-gap), recipe.factor_floor)
+    if recipe.per_row:
+        return factors * squares, factors
+    slope = np.exp(min(squares, recipe.largest_exponent))
+    return slope * (1 + max(squares - recipe.largest_exponent, 0.0)), slope

@@ -1,0 +1,49 @@
+"""Running a fitted network. The network alone picks the routine, not the engine that trained it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from dosa._numerics.rows import Rows
+from dosa.snn.job import Settings, State
+
+Block = tuple[Settings, State, Rows, int]  # the last is the seed
+
+
+def scores(settings: Settings, weights: State, rows: Rows, seed: int) -> np.ndarray:
+    """y⁺ − y⁻ for dense rows."""
+    return _routines(settings).scores(settings, weights, rows, seed)
+
+
+def encode(settings: Settings, weights: State, rows: Rows, seed: int) -> np.ndarray:
+    """The input from which `scores` starts: (steps, rows, features)."""
+    return _routines(settings).inputs(settings, weights, rows, seed)
+
+
+def count_operations(blocks: Iterable[Block]) -> dict[str, float]:
+    """The counts of `dosa.cost`. The encoder scales each feature once and compares each draw."""
+    totals, n_rows = np.zeros(4), 0
+    for settings, weights, rows, seed in blocks:
+        totals += _routines(settings).count_synapses(settings, weights, rows, seed)
+        n_rows += len(rows.values) // len(rows.background)
+    scalings = len(rows.background) * (settings.encoder != "spikes")
+    comparisons = len(rows.background) * settings.n_steps * (settings.encoder == "poisson")
+    spikes, accumulates, multiply_accumulates, dense = (totals / n_rows).tolist()
+    return {
+        "parameters": float(sum(array.size for array in weights.values()) + 2 * scalings),
+        "spikes": spikes,
+        "accumulates": accumulates + comparisons,
+        "multiply_accumulates": multiply_accumulates + scalings,
+        "dense_operations": dense + comparisons + scalings,
+    }
+
+
+def _routines(settings: Settings) -> Any:
+    if settings.fits_kernels:
+        from dosa.snn.fused import prediction as with_kernels
+
+        return with_kernels
+    from dosa.snn.torch import prediction as with_torch
+
+    return with_torch

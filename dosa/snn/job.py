@@ -1,0 +1,74 @@
+"""What an estimator hands to an engine, and what it gets back."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from dosa._numerics.loss_recipes import RECIPES, Recipe
+
+NEURONS = ("plif", "lif", "relu")
+ENCODERS = ("poisson", "direct", "spikes")
+
+State = dict[str, np.ndarray]  # a torch module's state_dict, as arrays
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of `DOSAClassifier` that concern an engine."""
+
+    n_layers: int
+    n_neurons: int
+    loss: Any
+    learning_rate: float
+    batch_size: int
+    n_steps: int
+    optimizer: str
+    output_leak: float
+    dual_output: bool
+    neuron: Any
+    surrogate: Any
+    encoder: Any
+    backbone: Any
+    device: str
+    n_jobs: int | None
+
+    @property
+    def recipe(self) -> Recipe | None:
+        """The switches of a built-in loss; None for a user's own."""
+        return RECIPES.get(self.loss) if isinstance(self.loss, str) else None
+
+    @property
+    def has_own_modules(self) -> bool:
+        return not (self.backbone is None and self.neuron in NEURONS and self.encoder in ENCODERS)
+
+    @property
+    def fits_kernels(self) -> bool:
+        """Whether the fused kernels compute this network."""
+        return not self.has_own_modules and self.surrogate is None and self.encoder != "spikes"
+
+
+@dataclass(frozen=True)
+class Member:
+    """One seed's starting point for a task."""
+
+    weights: State
+    loss_state: State
+    targets: np.ndarray  # (rows, labels) in [-1, 1]; 0 is an unknown cell
+    seed: int
+    n_old: int  # labels of earlier tasks
+    freeze_old: bool = False  # train only the new labels' output weights and margins
+
+
+class Trainer(Protocol):
+    """Trains some members on the same rows. Each list has an entry for each member."""
+
+    def run_epoch(self, orders: list[np.ndarray]) -> list[float]:
+        """Visit the rows in these orders, and return the summed losses."""
+
+    def weights(self) -> list[State]: ...
+
+    def loss_states(self) -> list[State]: ...
+
+    def set_label_weights(self, weights: list[np.ndarray]) -> None:
+        """Replace a built-in loss's `dosa._numerics.loss_recipes.label_weights`."""

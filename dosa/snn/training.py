@@ -1,0 +1,92 @@
+"""The loop over epochs, for either engine."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from math import isfinite
+
+import numpy as np
+from tqdm import trange
+
+from dosa._numerics.rows import Rows
+from dosa.snn.job import Member, Settings, State, Trainer
+from dosa.snn.online import OnlineWeights, Scorer
+
+
+@dataclass(frozen=True)
+class Learned:
+    weights: State
+    loss_state: State
+    loss_curve: np.ndarray  # (epochs,), the mean over the rows
+    margin_curve: np.ndarray | None  # (epochs, labels)
+
+
+def train(
+    engine: str, settings: Settings, rows: Rows, members: list[Member], n_epochs: int, score: Scorer
+) -> list[Learned]:
+    """Train the members, as one batched model where the engine can."""
+    is_batched = engine == "torch" and not settings.has_own_modules and settings.recipe
+    if len(members) > 1 and not is_batched:
+        return [train(engine, settings, rows, [one], n_epochs, score)[0] for one in members]
+    online = []
+    if settings.recipe and settings.recipe.online:
+        online = [OnlineWeights(settings.recipe, member, score) for member in members]
+        members = [replace(m, targets=o.shown) for m, o in zip(members, online, strict=True)]
+
+    def reweigh(trainer: Trainer) -> None:
+        if online:
+            pairs = zip(online, trainer.weights(), strict=True)
+            trainer.set_label_weights([one.update(weights) for one, weights in pairs])
+
+    with _own_draws(engine, settings, members[0].seed):
+        return _run_epochs(_trainer(engine, settings, rows, members), members, n_epochs, reweigh)
+
+
+def _trainer(engine: str, settings: Settings, rows: Rows, members: list[Member]) -> Trainer:
+    if engine == "fused":
+        from dosa.snn.fused.trainer import FusedTrainer
+
+        return FusedTrainer(settings, rows, *members)
+    from dosa.snn.torch.trainer import TorchTrainer
+
+    return TorchTrainer(settings, rows, members)
+
+
+def _own_draws(engine: str, settings: Settings, seed: int) -> AbstractContextManager[None]:
+    """Seed whatever a user's torch code draws, dropout for one."""
+    if engine == "fused" and settings.recipe:
+        return nullcontext()
+    from dosa._numerics.devices import torch_device
+    from dosa.snn.torch.tensors import seeded
+
+    return seeded(seed, torch_device(settings.device))
+
+
+def _run_epochs(
+    trainer: Trainer, members: list[Member], n_epochs: int, after_epoch: Callable[[Trainer], None]
+) -> list[Learned]:
+    n_rows, n_labels = members[0].targets.shape
+    shufflers = [np.random.default_rng([member.seed, 1]) for member in members]
+    losses, margins = [], []
+    for epoch in trange(n_epochs, unit="epoch", delay=3, leave=False, disable=None):
+        losses.append(trainer.run_epoch([rng.permutation(n_rows) for rng in shufflers]))
+        _check_finite(losses[-1], epoch)
+        margins.append([state.get("margins") for state in trainer.loss_states()])
+        after_epoch(trainer)
+    learned = []
+    for index, (weights, state) in enumerate(
+        zip(trainer.weights(), trainer.loss_states(), strict=True)
+    ):
+        _check_finite([array.sum() for array in weights.values()], n_epochs - 1)
+        has_margins = np.shape(state.get("margins", ())) == (n_labels,)
+        margin_curve = np.array([row[index] for row in margins]) if has_margins else None
+        learned.append(Learned(weights, state, np.array(losses)[:, index] / n_rows, margin_curve))
+    return learned
+
+
+def _check_finite(values: list[float], epoch: int) -> None:
+    if not all(map(isfinite, values)):
+        raise FloatingPointError(
+            f"Training diverged: the loss or a weight is not finite after epoch {epoch + 1}. "
+            "Lower learning_rate, scale the features, or check the loss."
+        )

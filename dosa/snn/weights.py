@@ -1,0 +1,54 @@
+"""Starting and growing the weights, named as in the state_dict of `DOSANetwork`."""
+
+import numpy as np
+
+from dosa.snn.job import Settings, State
+
+
+def grown_weights(
+    settings: Settings, old: State, n_features: int, n_labels: int, rng: np.random.Generator
+) -> State:
+    """`old` with new output neurons up to `n_labels`; all layers are new if `old` is empty."""
+    weights = dict(old) or _first_weights(settings, n_features, rng)
+    for side in head_sides(weights):
+        n_old, n_inputs = weights[f"{side}.weight"].shape
+        for name, new in _linear(side, n_inputs, n_labels - n_old, rng).items():
+            weights[name] = np.concatenate([weights[name], new])
+    return weights
+
+
+def head_sides(weights: State) -> list[str]:
+    return [side for side in ("head.positive", "head.negative") if f"{side}.bias" in weights]
+
+
+def linear_layers(weights: State) -> list[str]:
+    """The hidden linear maps of a network without a backbone of the user's."""
+    names = (f"backbone.{2 * layer}" for layer in range(len(weights)))
+    return [name for name in names if f"{name}.weight" in weights]
+
+
+def _first_weights(settings: Settings, n_features: int, rng: np.random.Generator) -> State:
+    """A user's own modules bring their weights, so those are left out."""
+    width = n_features // settings.n_steps if settings.encoder == "spikes" else n_features
+    if settings.has_own_modules:
+        from dosa.snn.torch.building import first_width
+
+        width = first_width(settings, width)
+    weights: State = {}
+    for layer in range(settings.n_layers if settings.backbone is None else 0):
+        weights |= _linear(f"backbone.{2 * layer}", width, settings.n_neurons, rng)
+        if settings.neuron == "plif":
+            weights[f"backbone.{2 * layer + 1}.w"] = np.zeros((), np.float32)
+        width = settings.n_neurons
+    for side in ("positive", "negative")[: 1 + settings.dual_output]:
+        weights |= _linear(f"head.{side}", width, 0, rng)
+    return weights
+
+
+def _linear(name: str, n_inputs: int, n_outputs: int, rng: np.random.Generator) -> State:
+    """As `torch.nn.Linear` starts."""
+    bound = n_inputs**-0.5
+    return {
+        f"{name}.weight": rng.uniform(-bound, bound, (n_outputs, n_inputs)).astype(np.float32),
+        f"{name}.bias": rng.uniform(-bound, bound, n_outputs).astype(np.float32),
+    }

@@ -1,0 +1,41 @@
+"""The `dosa` command."""
+
+import argparse
+import errno
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pkgutil import iter_modules
+
+import dosa
+from dosa._utils.errors import InputError
+from dosa_pipeline.cli import commands
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="dosa", description=dosa.__doc__)
+    parser.add_argument("--version", action="version", version=f"dosa {dosa.__version__}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in iter_modules(commands.__path__):
+        if not module.name.startswith("_"):
+            import_module(f"{commands.__name__}.{module.name}").register(subparsers)
+    arguments = parser.parse_args(argv)
+    sys.path.append(os.getcwd())  # noqa: PTH109 - for users' modules; last, so that they hide none
+    try:
+        return arguments.run(arguments) or 0
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        if error.errno is None:
+            raise
+        place = f"{error.filename}: " if error.filename else ""
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        remedy = " Free some space and run again: finished work is kept." if full else ""
+        print(f"error: {place}{error.strerror}.{remedy}", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    return 1

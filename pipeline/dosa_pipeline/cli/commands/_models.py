@@ -1,0 +1,48 @@
+"""What `dosa fit` and `dosa predict` share."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from dosa._utils.errors import InputError
+from dosa.datasets.options import ReadOptions, labels_xml
+from dosa.datasets.preprocessing.preprocessor import Preprocessor
+from dosa.datasets.readers.columns import Names
+from dosa.datasets.readers.detect import read_table
+from dosa.datasets.readers.labels import label
+from dosa.io.saved_models import load_model
+
+
+def load_for_files(model_path: Path, file: Path, options: ReadOptions, *, trust_code: bool) -> Any:
+    """A saved model whose `preprocessor_` gives the arrays that it takes.
+
+    A model that was fitted on a frame takes its columns by name. One that was fitted on an array
+    knows no names, and takes the columns of `file` that are neither labels nor ignored.
+    """
+    model = load_model(model_path, trust_code=trust_code)
+    names = list(vars(model).pop("feature_names_in_", []))  # from here on it is given arrays
+    if model.preprocessor_ is None:
+        layouts = [names]
+        if not names:
+            names, columns = _feature_columns(model, file, options)
+            layouts = [columns, names]
+        model.preprocessor_ = Preprocessor(dict.fromkeys(names), layouts=layouts)
+    return model
+
+
+def _feature_columns(model: Any, file: Path, options: ReadOptions) -> tuple[list[str], list[str]]:
+    """The names of the features, and of all the file's columns."""
+    table = read_table(file, options)
+    if options.labels or options.tags or table.label_columns or labels_xml(file, None):
+        features = label(table, replace(options, missing_labels="no")).features
+    else:
+        names = Names(file, table.names)
+        others = names.select(options.ignore, "--ignore")
+        labels = names.match(model.label_names_)
+        features = sorted(set(range(len(table.names))).difference(others, labels))
+    if len(features) != model.n_features_in_:
+        raise InputError(
+            f"The model was fitted on {model.n_features_in_} columns without names, but {file} "
+            f"has {len(features)}. Name the others in --ignore."
+        )
+    return [table.names[column] for column in features], table.names

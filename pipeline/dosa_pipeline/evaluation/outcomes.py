@@ -1,0 +1,79 @@
+"""What has become of each combination of the plan: its finished fits, scored."""
+
+import json
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dosa_pipeline.evaluation.scoring import Score, score_fit
+from dosa_pipeline.planning.metrics import import_metrics
+from dosa_pipeline.planning.plan import Combination, Plan
+from dosa_pipeline.storage.results import SplitFacts
+from dosa_pipeline.storage.store import Store
+
+
+@dataclass(frozen=True)
+class ScoredFit:
+    seed: int
+    key: str
+    scores: list[Score]
+    loss_curve: np.ndarray | None
+    seconds: float
+    provenance: dict[str, Any]
+    model: Path | None  # the pickled estimator, if MLflow is to have it
+
+
+@dataclass(frozen=True)
+class Outcome:
+    combination: Combination
+    variant: str
+    fits: list[ScoredFit]  # the finished ones
+
+
+class Scorer:
+    """Scores combinations from the store, reading each split once."""
+
+    def __init__(self, root: Path, plan: Plan) -> None:
+        self._plan, self._store = plan, Store(root)
+        self._split = cache(partial(SplitFacts.read, root))
+        self._own_metrics = {
+            name: import_metrics(study["metrics"]) for name, study in plan.studies.items()
+        }
+        self._tuned = {
+            each.grid
+            for each in plan.combinations
+            if each.varied and plan.studies[each.study]["tune"]
+        }
+
+    def outcome(self, combination: Combination) -> Outcome:
+        fits = [
+            self._score(combination, seed, key)
+            for seed, key in combination.fits.items()
+            if self._store.path(key).is_file()
+        ]
+        return Outcome(combination, self._variant(combination), fits)
+
+    def _score(self, combination: Combination, seed: int, key: str) -> ScoredFit:
+        fit, model = self._store.read(key), self._store.model_path(key)
+        scores = score_fit(
+            fit,
+            self._split(combination.dataset, combination.labels, combination.order),
+            continual=combination.protocol == "continual",
+            own_metrics=self._own_metrics[combination.study],
+        )
+        logged = model if self._plan.log_models and model.is_file() else None
+        return ScoredFit(seed, key, scores, fit.loss_curve, fit.seconds, fit.provenance, logged)
+
+    def _variant(self, combination: Combination) -> str:
+        """The point of the grid in words. A tuned grid's point differs between data sets."""
+        if not combination.varied and combination.grid in self._tuned:
+            return "tuned"
+        return ", ".join(f"{name}={spell(value)}" for name, value in combination.varied.items())
+
+
+def spell(value: Any) -> str:
+    """An argument's value as params.yaml has it."""
+    return value if isinstance(value, str) else json.dumps(value)

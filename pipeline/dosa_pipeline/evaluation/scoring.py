@@ -1,0 +1,106 @@
+"""From a stored fit to its scores. Nothing here trains, so a new metric costs no refit."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from dosa import metrics
+from dosa._numerics.cost import energy_pj
+from dosa._utils.errors import InputError
+from dosa_pipeline.planning.metrics import BUILT_IN, Metric
+from dosa_pipeline.storage.results import SplitFacts
+from dosa_pipeline.storage.store import FitResult
+
+
+class Score(NamedTuple):
+    """With no task and no label, it is of the final model on all labels. Tasks count from 1."""
+
+    metric: str
+    value: float
+    after_task: int | None = None
+    task: int | None = None
+    label: str | None = None
+
+    @property
+    def is_overall(self) -> bool:
+        return self.after_task is None and self.label is None
+
+
+def score_fit(
+    fit: FitResult, split: SplitFacts, *, continual: bool, own_metrics: list[Metric]
+) -> list[Score]:
+    """All that is defined for this fit."""
+    truth, predicted = split.Y_test != 0, fit.predictions[-1]
+    label_f1 = metrics.label_f1(truth, predicted)
+    scores = [
+        *_measure(BUILT_IN, truth, predicted, fit),
+        Score("rarest_label_f1", label_f1[split.Y_train.sum(axis=0).argmin()]),
+        Score("ignores_input", (predicted == predicted[0]).all()),
+        *_by_label("label_f1", label_f1, split),
+        *_of_training(fit, split),
+        *(_by_task(fit, truth, split.task_labels) if continual else ()),
+    ]
+    for score in _measure(own_metrics, truth.astype(int), predicted.astype(int), fit):
+        if any(score.metric == other.metric for other in scores):
+            raise InputError(f"The metric {score.metric!r} is built in. Give yours another name.")
+        scores.append(score)
+    return [
+        Score(metric, float(value), *place)
+        for metric, value, *place in scores
+        if math.isfinite(value)
+    ]
+
+
+def _measure(
+    chosen: list[Metric], truth: np.ndarray, predicted: np.ndarray, fit: FitResult
+) -> Iterator[Score]:
+    for metric in chosen:
+        if not metric.takes_scores:
+            yield Score(metric.name, metric.measure(truth, predicted))
+        elif fit.scores is not None:
+            yield Score(metric.name, metric.measure(truth, fit.scores[-1]))
+
+
+def _by_label(metric: str, values: np.ndarray, split: SplitFacts) -> Iterator[Score]:
+    for label, value in zip(split.label_names, values.tolist(), strict=True):
+        yield Score(metric, value, label=label)
+
+
+def _of_training(fit: FitResult, split: SplitFacts) -> Iterator[Score]:
+    yield Score("fit_seconds", fit.seconds)
+    if fit.loss_curve is not None and fit.loss_curve.size:
+        yield Score("final_loss", fit.loss_curve.ravel()[-1])
+    if fit.margins is not None and fit.margins.shape == (len(split.label_names),):
+        yield from _by_label("margin", fit.margins, split)
+        if total := np.abs(fit.margins).sum():
+            yield from _by_label("normalised_margin", np.abs(fit.margins) / total, split)
+    if fit.model_bytes:
+        yield Score("model_bytes", fit.model_bytes[-1])
+    yield from (Score(name, count) for name, count in fit.cost.items())
+    if {"parameters", "accumulates", "multiply_accumulates"} <= fit.cost.keys():
+        yield Score("energy_pj", energy_pj(fit.cost))
+        yield Score("energy_with_memory_pj", energy_pj(fit.cost, memory=True))
+
+
+def _by_task(fit: FitResult, truth: np.ndarray, task_labels: list[int]) -> Iterator[Score]:
+    """Joint training leaves one prediction, which counts as the one after the last task."""
+    last, ends = len(task_labels), np.cumsum(task_labels)
+    first = last + 1 - len(fit.predictions)
+    table = np.full((last, last), np.nan)  # [after task, task]
+    for after, predicted in enumerate(fit.predictions, first):
+        f1 = metrics.label_f1(truth[:, : predicted.shape[1]], predicted)
+        yield Score("seen_macro_f1", f1.mean(), after)
+        for task, own in enumerate(np.split(f1, ends[: after - 1]), 1):
+            table[after - 1, task - 1] = own.mean()
+            yield Score("task_macro_f1", own.mean(), after, task)
+    for task, end in enumerate(ends, 1):
+        yield Score("combined_macro_f1", f1[:end].mean(), last, task)
+    for after, size in enumerate(fit.model_bytes, first):
+        yield Score("task_model_bytes", size, after)
+    yield Score("average_macro_f1", table[-1].mean())
+    if first < last:
+        final, earlier = table[-1, :-1], table[:-1, :-1]
+        yield Score("forgetting", (np.nanmax(earlier, axis=0) - final).mean())
+        yield Score("backward_transfer", (final - earlier.diagonal()).mean())

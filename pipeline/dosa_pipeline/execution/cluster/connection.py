@@ -1,0 +1,150 @@
+"""Starting a private Ray or joining a cluster, and seeing that it can do the work.
+
+Ray is imported late, because a private one needs its switches set first.
+"""
+
+import logging
+import os
+import secrets
+import shutil
+import signal
+import socket
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import urlsplit
+
+from dosa._utils.errors import InputError
+from dosa_pipeline.config import RaySettings
+from dosa_pipeline.execution.cluster import janitor
+from dosa_pipeline.execution.machine import describe_machine
+from dosa_pipeline.planning.keys import PACKAGES, location
+
+_THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA")
+_QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
+_OBJECT_STORE_BYTES = 2**28  # beyond the data; Ray would otherwise claim a third of all memory
+
+
+def cluster_address(settings: RaySettings) -> str | None:
+    address = os.environ.get("RAY_ADDRESS") or settings.address
+    return None if address == "local" else address
+
+
+@contextmanager
+def connect(settings: RaySettings, modules: Collection[str], data_bytes: int) -> Iterator[Path]:
+    """Ray, with these top-level modules importable in its workers. Yields a scratch folder."""
+    variables = {f"{name}_NUM_THREADS": str(settings.cpus_per_trial) for name in _THREAD_VARIABLES}
+    variables["RAY_CHDIR_TO_TRIAL_DIR"] = "0"
+    with ExitStack() as stack:
+        scratch = stack.enter_context(TemporaryDirectory("", "dosa-", ignore_cleanup_errors=True))
+        stack.enter_context(janitor.watching(scratch))
+        stack.callback(_shut_down)
+        code = Path(scratch, "code")
+        if address := cluster_address(settings):
+            _join(
+                address,
+                {"working_dir": _gather({*modules, *PACKAGES}, code), "env_vars": variables},
+            )
+        else:
+            # Its workers inherit both our packages and the variables. Users' modules are copied
+            # all the same, so that an edit in mid-sweep cannot reach fits keyed by the old code.
+            os.environ.update(variables)
+            own = set(modules) - set(PACKAGES)
+            _start_private({"working_dir": _gather(own, code)} if own else None, data_bytes)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ray's prints a stack dump
+        yield Path(scratch)
+
+
+def _shut_down() -> None:
+    if "ray" in sys.modules:
+        sys.modules["ray"].shutdown()
+
+
+def _gather(modules: Collection[str], folder: Path) -> str:
+    folder.mkdir()
+    for place in filter(None, map(location, modules)):
+        if place.is_dir():
+            shutil.copytree(
+                place, folder / place.name, ignore=shutil.ignore_patterns("__pycache__", ".*")
+            )
+        else:
+            shutil.copy(place, folder)
+    return str(folder)
+
+
+def _start_private(runtime_env: dict[str, Any] | None, data_bytes: int) -> None:
+    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # listen on loopback alone
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # so none is left in ~/.ray
+    import ray
+    from ray._private.node import Node
+
+    # Even with the dashboard off, its process would start and query cloud metadata addresses.
+    # The autoscaler and the relay of workers' logs would only take memory.
+    for needless in ("start_api_server", "start_monitor", "start_log_monitor"):
+        setattr(Node, needless, lambda *args, **kwargs: None)
+    memory = _OBJECT_STORE_BYTES + data_bytes
+    ray.init(
+        "local",
+        include_dashboard=False,
+        object_store_memory=memory,
+        runtime_env=runtime_env,
+        **_QUIET,
+    )
+
+
+def _join(address: str, runtime_env: dict[str, Any]) -> None:
+    remedy = "Give HOST:PORT of the head or 'auto', and run this on a node of the cluster."
+    if "://" in address:
+        raise InputError(f"The Ray address {address!r} is for a remote client. {remedy}")
+    import ray
+
+    try:
+        if address != "auto":  # Ray itself would go on trying for minutes
+            place = urlsplit(f"//{address}")
+            socket.create_connection((place.hostname, place.port or 0), timeout=10).close()
+        ray.init(address, runtime_env=runtime_env, **_QUIET)
+    except ray.exceptions.AuthenticationError:
+        raise InputError(
+            f"The Ray cluster at {address} wants its token. Copy the head's ~/.ray/auth_token "
+            "here, or set RAY_AUTH_TOKEN, and set RAY_AUTH_MODE=token."
+        ) from None
+    except (OSError, RuntimeError, ValueError) as error:
+        raise InputError(f"Cannot join a Ray cluster at {address}: {error}. {remedy}") from None
+
+
+def can_hold(resources: dict[str, float]) -> bool:
+    """Whether some live node is large enough for a trial."""
+    import ray
+
+    return any(
+        all(node["Resources"].get(name, 0) >= amount for name, amount in resources.items())
+        for node in ray.nodes()
+        if node["Alive"]
+    )
+
+
+def report_odd_nodes() -> None:
+    """Warn of each node whose libraries differ from those here."""
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+    task = ray.remote(num_cpus=0, max_retries=0)(lambda: describe_machine()["versions"])
+    places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes]
+    answers = [task.options(scheduling_strategy=place).remote() for place in places]
+    ours = describe_machine()["versions"]
+    for node, answer in zip(nodes, answers, strict=True):
+        name = f"node {node['NodeManagerHostname']} ({node['NodeManagerAddress']})"
+        try:
+            theirs = ray.get(answer)
+        except ray.exceptions.RayError as error:
+            reason = str(error).strip().splitlines()[-1]
+            print(f"warning: {name} cannot run DOSA's code: {reason}", file=sys.stderr)
+            continue
+        if odd := [
+            f"{lib} {theirs[lib]} (here {ours[lib]})" for lib in ours if theirs[lib] != ours[lib]
+        ]:
+            print(f"warning: {name} has other versions: {', '.join(odd)}.", file=sys.stderr)

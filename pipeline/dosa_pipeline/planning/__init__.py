@@ -1,0 +1,1 @@
+"""From settings to the fits that they want, each with its key."""

@@ -1,0 +1,114 @@
+"""Combinations -> their fits' keys, and the jobs that the store still lacks."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from dosa_pipeline.planning import keys
+from dosa_pipeline.planning.jobs import Job
+from dosa_pipeline.planning.plan import Combination
+from dosa_pipeline.planning.tuning import folds
+from dosa_pipeline.storage.splits import Cut, SplitData, cut_name
+
+
+class Fits:
+    """The fits of a study folder, over the data sets at hand."""
+
+    def __init__(
+        self, root: Path, studies: dict[str, dict[str, Any]], datasets: dict[str, dict[str, Any]]
+    ) -> None:
+        self.studies = studies
+        self.data = {
+            name: SplitData.read(root, name) for name in datasets if not datasets[name]["missing"]
+        }
+        self._cuts: dict[tuple[Any, ...], list[Cut]] = {}
+        self._hashes: dict[Cut, str] = {}
+
+    def with_keys(self, combinations: list[Combination]) -> list[Combination]:
+        rivals = Counter(each.grid for each in combinations)
+        keyed = []
+        for each in combinations:
+            if each.dataset in self.data:
+                code_hash = keys.digest(keys.sources(each.recipe.import_paths()))
+                each = replace(each, code_hash=code_hash)
+                (cut,) = self._cuts_of(each)
+                competes = self.studies[each.study]["tune"] and rivals[each.grid] > 1
+                fold_cuts = self._cuts_of(each, folded=True) if competes else []
+                each = replace(
+                    each,
+                    data_hash=self._hash(each, cut),
+                    keys=[self._key(each, cut, seed) for seed in each.seeds],
+                    fold_keys=[self._key(each, fold, each.seeds[0]) for fold in fold_cuts],
+                )
+            keyed.append(each)
+        return keyed
+
+    def fold_jobs(self, combinations: Iterable[Combination], done: set[str]) -> list[Job]:
+        """A job for each fold of each candidate. Candidates compete with their first seed."""
+        jobs = []
+        for each in combinations:
+            for index, key in enumerate(each.fold_keys):
+                cut = self._cuts_of(each, folded=True)[index]
+                name = f"{each.describe()} / fold {index + 1}"
+                jobs.append(self._job(name, each, cut, {each.seeds[0]: key}))
+        return _unfinished(jobs, done)
+
+    def jobs(self, combinations: Iterable[Combination], done: set[str]) -> list[Job]:
+        """A job for the missing seeds of each combination."""
+        jobs = [
+            self._job(each.describe(), each, self._cuts_of(each)[0], each.fits)
+            for each in combinations
+            if each.keys
+        ]
+        return _unfinished(jobs, done)
+
+    def _job(self, name: str, each: Combination, cut: Cut, fits: dict[int, str]) -> Job:
+        n_features = self.data[each.dataset].X_train.shape[1]
+        # A rough guess at a fit's time, which only orders the queue and paces the progress bar.
+        per_row = n_features + 100 if each.recipe.engine == "fused" else 3 * (n_features + 1000)
+        return Job(
+            name,
+            each.recipe,
+            each.dataset,
+            cut,
+            each.order is not None,
+            fits,
+            len(cut.rows) * per_row,
+        )
+
+    def _cuts_of(self, each: Combination, *, folded: bool = False) -> list[Cut]:
+        name, joint = cut_name(each.labels, each.order), each.recipe.sees == "all_tasks"
+        identity = (each.dataset, name, joint, each.study if folded else None)
+        if identity not in self._cuts:
+            data = self.data[each.dataset]
+            cuts = [data.cuts[name]]
+            if folded:
+                cuts = folds(data, cuts[0], self.studies[each.study]["tune"])
+            self._cuts[identity] = [cut.joined() if joint else cut for cut in cuts]
+        return self._cuts[identity]
+
+    def _hash(self, each: Combination, cut: Cut) -> str:
+        if cut not in self._hashes:
+            self._hashes[cut] = self.data[each.dataset].take(cut).digest()
+        return self._hashes[cut]
+
+    def _key(self, each: Combination, cut: Cut, seed: int) -> str:
+        recipe = each.recipe
+        # Joint training is a plain fit, and shares it.
+        protocol = "plain" if each.order is None or recipe.sees == "all_tasks" else recipe.sees
+        data_hash = self._hash(each, cut)
+        return keys.digest(
+            data_hash, protocol, recipe.estimator, each.arguments, seed, each.code_hash
+        )
+
+
+def _unfinished(jobs: list[Job], done: set[str]) -> list[Job]:
+    """The jobs without their finished fits. Of studies that share a fit, the first runs it."""
+    taken, left = set(done), []
+    for job in jobs:
+        if fits := {seed: key for seed, key in job.fits.items() if key not in taken}:
+            taken.update(fits.values())
+            left.append(replace(job, fits=fits))
+    return left

@@ -1,0 +1,88 @@
+"""Choosing among a grid's candidates by cross-validation on the training rows."""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dosa._utils.imports import import_object
+from dosa.datasets.splitting import stratified_folds
+from dosa_pipeline.planning.metrics import Metric
+from dosa_pipeline.planning.plan import Combination, Plan
+from dosa_pipeline.storage.splits import Cut, SplitData, cut_name
+from dosa_pipeline.storage.store import Store
+
+# The built-in metrics for which more is better.
+METRICS = (
+    "macro_f1",
+    "micro_f1",
+    "weighted_f1",
+    "inverse_weighted_f1",
+    "example_f1",
+    "subset_accuracy",
+    "mean_average_precision",
+    "roc_auc",
+)
+
+
+def folds(data: SplitData, cut: Cut, tune: dict[str, Any]) -> list[Cut]:
+    """Seeded folds of the training rows, stratified by label."""
+    Y = data.Y_train[np.ix_(cut.rows, cut.labels)]
+    splits = stratified_folds(Y, tune["folds"], seed=tune["seed"])
+    return [cut.holding_out(held_out) for _, held_out in splits]
+
+
+def chosen(root: Path, plan: Plan) -> list[Combination]:
+    """The plan's combinations, with each tuned grid reduced to its best candidate.
+
+    The winner has an empty `varied`, since it differs between data sets, and `tuning` holds
+    `metric`, `folds`, `chosen`, `score` and all `candidates`. While a fold is missing there is no
+    winner: the grid is then one combination without keys.
+    """
+    store = Store(root)
+    finished = store.finished()
+
+    @cache
+    def truths(study: str, dataset: str, name: str) -> list[np.ndarray]:
+        data = SplitData.read(root, dataset)
+        cuts = folds(data, data.cuts[name], plan.studies[study]["tune"])
+        return [data.take(cut).Y_test for cut in cuts]
+
+    def answers(rival: Combination, metric: Metric) -> np.ndarray:
+        results = [store.read(key) for key in rival.fold_keys]
+        if not metric.takes_scores:
+            return np.vstack([result.predictions[-1] for result in results]).astype(int)
+        return np.vstack([(result.scores or result.predictions)[-1] for result in results])
+
+    def settle(rivals: list[Combination]) -> Combination:
+        first = rivals[0]
+        tune = plan.studies[first.study]["tune"]
+        if not first.keys or not all(finished.issuperset(each.fold_keys) for each in rivals):
+            return replace(first, varied={}, arguments=first.method_arguments, keys=[])
+        # Folds are pooled: a single fold may have no row of a rare label.
+        truth = np.vstack(truths(first.study, first.dataset, cut_name(first.labels, first.order)))
+        name = tune["metric"]
+        path = plan.studies[first.study]["metrics"].get(name, f"dosa.metrics.{name}")
+        metric = Metric.of(name, import_object(path))
+        scores = [metric.measure(truth.astype(int), answers(rival, metric)) for rival in rivals]
+        best = int(np.argmax(np.nan_to_num(scores, nan=-np.inf)))
+        tuning = {
+            "metric": tune["metric"],
+            "folds": tune["folds"],
+            "chosen": rivals[best].varied,
+            "score": scores[best],
+            "candidates": [
+                {"varied": rival.varied, "score": score}
+                for rival, score in zip(rivals, scores, strict=True)
+            ],
+        }
+        return replace(rivals[best], varied={}, tuning=tuning)
+
+    grids = defaultdict(list)
+    for index, each in enumerate(plan.combinations):
+        is_tuned = plan.studies[each.study]["tune"] is not None
+        grids[each.grid if is_tuned else index].append(each)
+    return [settle(rivals) if len(rivals) > 1 else rivals[0] for rivals in grids.values()]

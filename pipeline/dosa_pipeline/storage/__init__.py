@@ -1,0 +1,1 @@
+"""Splits, fits and results on disk, and their format versions."""

@@ -1,0 +1,91 @@
+"""Scored combinations and their MLflow runs as `Results`."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from dosa_pipeline.evaluation.outcomes import Outcome
+from dosa_pipeline.evaluation.scoring import Score
+from dosa_pipeline.planning.plan import Plan
+from dosa_pipeline.storage.results import FITS, SCORES, Results
+from dosa_pipeline.storage.store import Store
+from dosa_pipeline.tracking import server_uri, without_passwords
+
+if TYPE_CHECKING:
+    from dosa_pipeline.tracking.sync import Logged
+
+
+def export(
+    root: Path,
+    plan: Plan,
+    outcomes: Sequence[Outcome],
+    runs: "dict[int, Logged]",
+    experiments: dict[str, str],
+) -> Results:
+    """`runs` holds those of the outcomes that MLflow has, by position."""
+    causes = Store(root).failures()
+    fits: list[dict[str, Any]] = []
+    scores, owners = [], []
+    for position, outcome in enumerate(outcomes):
+        finished = {fit.seed: fit.scores for fit in outcome.fits}
+        for row in _fit_rows(plan, outcome, runs.get(position), causes):
+            own = finished.get(row["seed"], [])
+            scores += own
+            owners += [len(fits)] * len(own)
+            fits.append(row)
+    fit_table = pl.DataFrame(fits, FITS)
+    values = pl.DataFrame(scores, {name: SCORES[name] for name in Score._fields}, orient="row")
+    shared = fit_table.select(name for name in SCORES if name in FITS)
+    score_table = shared[pl.Series(owners, dtype=pl.UInt32)].hstack(values).select(*SCORES)
+    provenance = _provenance(root, outcomes) | {"experiments": experiments}
+    return Results(score_table, fit_table, plan.datasets, provenance, root)
+
+
+def _fit_rows(
+    plan: Plan, outcome: Outcome, logged: "Logged | None", causes: dict[str, str]
+) -> Iterator[dict[str, Any]]:
+    each = outcome.combination
+    shared = {
+        name: getattr(each, name)
+        for name in ("study", "protocol", "dataset", "labels", "order", "method", "role")
+    } | {
+        "description": plan.studies[each.study]["description"],
+        "sees": each.recipe.sees,
+        "estimator": each.recipe.estimator,
+        "variant": outcome.variant,
+        "varied": json.dumps(each.varied),
+        "arguments": json.dumps(each.arguments, sort_keys=True),
+        "base": json.dumps(each.method_arguments, sort_keys=True),
+        "tuning": each.tuning and json.dumps(each.tuning),
+        "summary_run_id": logged and logged.summary,
+    }
+    finished = {fit.seed for fit in outcome.fits}
+    absence = "missing data set" if plan.datasets[each.dataset]["missing"] else "not run"
+    for seed in each.seeds:
+        key = each.fits.get(seed)
+        yield shared | {
+            "seed": seed,
+            "fit_key": key,
+            "run_id": logged and logged.seeds.get(seed),
+            "failure": None if seed in finished else causes.get(key or "", absence),
+        }
+
+
+def _provenance(root: Path, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    """Where the fits were made, which need not be here or now. Mixed values are all listed."""
+    origins = [fit.provenance for outcome in outcomes for fit in outcome.fits]
+    versions = [origin.get("versions", {}) for origin in origins]
+
+    def listed(records: list[dict[str, Any]], name: str) -> str:
+        return ", ".join(sorted({str(each[name]) for each in records if each.get(name)}))
+
+    return {
+        "commit": listed(origins, "commit"),
+        "parameters": (root / "params.yaml").read_text("utf-8"),
+        "versions": {name: listed(versions, name) for name in sorted(set().union(*versions))},
+        "hardware": {name: listed(origins, name) for name in ("cpu", "device", "threads")},
+        "tracking_uri": without_passwords(server_uri() or "sqlite:///mlflow.db"),
+    }

@@ -1,0 +1,167 @@
+import json
+import random
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import dosa
+from dosa import load_model, save_model
+from dosa._utils.errors import InputError
+from dosa.baselines import EveryLabel
+from dosa.io.saved_models import FORMAT_VERSION
+
+SAVED = Path(__file__).with_name("saved_models")
+SMALL = {
+    "DOSAClassifier": {"n_layers": 1, "n_neurons": 4, "n_epochs": 3},
+    "SEAClassifier": {"n_epochs": 3},
+    "CIFDMClassifier": {"embedding_size": 4, "n_epochs": 2},
+    "DOSAPlusClassifier": {"n_neurons": 32},
+}
+X = np.random.default_rng(0).normal(size=(40, 3))
+Y = (X > 0).astype(int)
+
+
+def small(kind="SEAClassifier", **arguments):
+    return getattr(dosa, kind)(**SMALL[kind] | {"random_state": 0} | arguments)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.dosa"
+
+
+def rewrite(path, **changes):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    members["model.json"] = json.dumps(json.loads(members["model.json"]) | changes)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+
+
+@pytest.mark.parametrize("kind", SMALL)
+def test_a_loaded_model_predicts_and_learns_as_the_original(kind, path):
+    rows = pl.DataFrame(X, schema=["a", "b", "c"])
+    model = small(kind).fit(rows, pl.DataFrame(Y[:, :2], schema=["sky", "=sé/a"]))
+    save_model(model, path)
+    loaded = load_model(path)
+    assert (type(loaded), loaded.get_params()) == (type(model), model.get_params())
+    assert (loaded.label_names_, list(loaded.feature_names_in_)) == (["sky", "=sé/a"], rows.columns)
+    np.testing.assert_array_equal(loaded.decision_function(rows), model.decision_function(rows))
+    for _ in range(2 * hasattr(model, "fit_task")):
+        model.fit_task(rows[:30], Y[:30, 2:])
+        save_model(loaded.fit_task(rows[:30], Y[:30, 2:]), path)
+        loaded = load_model(path)
+        np.testing.assert_array_equal(loaded.decision_function(rows), model.decision_function(rows))
+
+
+@pytest.mark.parametrize(("trained", "loaded"), [("fused", "torch"), ("torch", "fused")])
+def test_either_engine_takes_over(path, trained, loaded):
+    model = small(engine=trained, n_layers=1).fit(X, Y[:, :2])
+    save_model(model, path)
+    other = load_model(path, engine=loaded)
+    np.testing.assert_array_equal(other.decision_function(X), model.decision_function(X))
+    assert other.fit_task(X, Y[:, 2:]).predict(X).shape == (40, 3)
+
+
+def test_the_classes_of_a_one_dimensional_target_are_kept(path):
+    model = small(random_state=np.random.RandomState(0)).fit(X, np.where(Y[:, 0], "cat", "dog"))
+    save_model(model, path)
+    assert load_model(path).predict(X).tolist() == model.predict(X).tolist()
+
+
+def test_code_is_saved_by_import_path_or_else_given_again(path, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    source = "def square(up, down, targets): return (up - down - targets).square().sum()"
+    (tmp_path / "saved_losses.py").write_text(source)
+    from saved_losses import square
+
+    save_model(small(loss=square).fit(X, Y), path)
+    with pytest.raises(InputError, match=r"runs the code 'saved_losses\.square'"):
+        load_model(path)
+    assert load_model(path, trust_code=True).loss == "saved_losses.square"
+    model = small(loss=lambda *tensors: square(*tensors)).fit(X, Y)
+    save_model(model, path)
+    with pytest.raises(InputError, match=r"load_model\(path, loss=\.\.\.\)"):
+        load_model(path)
+    np.testing.assert_array_equal(load_model(path, loss=square).predict(X), model.predict(X))
+
+
+def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
+    save_model(model := small().fit(X, Y), path)
+    before = path.read_bytes()
+    monkeypatch.setattr(model, "_export_state", lambda: {"needs_pickle": np.array([object()])})
+    with pytest.raises(ValueError, match="pickle"):
+        save_model(model, path)
+    assert [file.read_bytes() for file in path.parent.iterdir()] == [before]
+
+
+def test_what_cannot_be_saved(path):
+    with pytest.raises(InputError, match="Call fit"):
+        save_model(small(), path)
+    with pytest.raises(InputError, match="Cannot save a EveryLabel"):
+        save_model(EveryLabel().fit(X, Y), path)
+
+
+def test_damage_is_refused_or_harmless(path):
+    save_model(model := small().fit(X, Y), path)
+    content, draw, refusals = path.read_bytes(), random.Random(0), []
+    for place in draw.sample(range(len(content)), 150):
+        flipped = content[:place] + bytes([content[place] ^ 1 << draw.randrange(8)])
+        path.write_bytes(flipped + content[place + 1 :] * (place % 5 > 0))
+        try:
+            scores = load_model(path).decision_function(X)
+        except InputError as error:
+            refusals.append(str(error))
+        else:
+            np.testing.assert_array_equal(scores, model.decision_function(X))
+    assert len(refusals) > 100
+    assert all(refusal.startswith(str(path)) for refusal in refusals)
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"version": FORMAT_VERSION + 1}, f"model format {FORMAT_VERSION + 1}.*Upgrade"),
+        ({"arguments": {"novelty": 1}}, "'novelty'.*Upgrade"),
+        ({"classifier": "load_model"}, "holds a load_model"),
+        ({"arrays": []}, "damaged"),
+    ],
+)
+def test_a_newer_or_altered_file(path, changes, reason):
+    save_model(small().fit(X, Y), path)
+    rewrite(path, **changes)
+    with pytest.raises(InputError, match=reason):
+        load_model(path)
+
+
+@pytest.mark.parametrize("kind", SMALL)
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_files_of_every_format_version_still_work(version, kind):
+    """saved_models/ is never rewritten: a new version adds a folder."""
+    folder = SAVED / f"format{version}"
+    model = load_model(folder / f"{kind}.dosa")
+    rows = model.preprocessor_.transform(SAVED / "rows.csv")
+    expected = pl.read_csv(folder / f"{kind}.csv").drop("labels")
+    assert model.label_names_ == expected.columns
+    agrees = np.isclose(model.decision_function(rows), expected, rtol=1e-4, atol=1e-5).all(axis=1)
+    assert agrees.mean() > 0.9  # rounding on another processor can flip a spike
+    if hasattr(model, "fit_task"):
+        model.fit_task(rows, rows[:, :1] > np.median(rows[:, 0]), labels=["new"])
+        assert model.predict(rows).shape == (len(rows), expected.width + 1)
+
+
+def test_loading_and_predicting_import_no_torch():
+    script = f"""
+import pathlib, sys, dosa
+for path in pathlib.Path({str(SAVED)!r}).glob("format1/*.dosa"):
+    model = dosa.load_model(path)
+    model.predict(model.preprocessor_.transform(path.parents[1] / "rows.csv"))
+    print("torch" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"False"] * 4

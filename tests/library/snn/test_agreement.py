@@ -1,0 +1,130 @@
+"""The fused kernels against SpikingJelly and autograd."""
+
+import numpy as np
+import pytest
+import torch
+from scipy import sparse
+
+from dosa import DOSAClassifier, SEAClassifier
+from dosa._numerics.loss_recipes import RECIPES
+from dosa.snn.fused.buffers import layer_input, named_views
+from dosa.snn.fused.trainer import FusedTrainer
+from dosa.snn.torch.building import build_network
+from dosa.snn.torch.encoding import encode
+from dosa.snn.torch.objective import Objective
+from dosa.snn.torch.trainer import TorchTrainer
+
+
+def assert_close(found, expected, name, tolerance=1e-4):
+    expected = np.asarray(expected)
+    scale = np.abs(expected).max()
+    assert scale > 0, f"{name} is all zero, which proves nothing"
+    np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance * scale, err_msg=name)
+
+
+def assert_one_batch_agrees(settings, rows, members):
+    (member,) = members
+    n_rows, n_labels = member.targets.shape
+    fused = FusedTrainer(settings, rows, member)
+    (value,) = fused.run_epoch([np.arange(n_rows)])
+    net, work = fused._net, fused._works[0]
+
+    network = build_network(settings, member.weights, seed=0)
+    objective = Objective(settings, member, torch.device("cpu"))
+    outputs = network(torch.tensor(layer_input(net, work, 0, n_rows)))
+    expected = objective(*outputs, torch.arange(n_rows))
+    expected.backward()
+
+    assert_close(work.outputs[..., :n_labels], torch.stack(outputs).detach(), "outputs", 1e-5)
+    assert value == pytest.approx(expected.item(), rel=1e-4)
+    gradients = named_views(net, work.gradient)
+    for name, parameter in [*network.named_parameters(), *objective.loss.named_parameters()]:
+        if parameter.requires_grad:
+            # A time constant's gradient is one sum of many terms that nearly cancel.
+            assert_close(gradients[name], parameter.grad, name, 1e-3 if name[-1] == "w" else 1e-4)
+
+
+@pytest.mark.parametrize("n_layers", [0, 1, 2, 3])
+@pytest.mark.parametrize("loss", RECIPES)
+def test_outputs_and_every_gradient_agree(job, loss, n_layers):
+    assert_one_batch_agrees(*job(loss=loss, n_layers=n_layers))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"output_leak": 0.3},
+        {"output_leak": 1.0},
+        {"dual_output": False, "loss": "bce"},
+        {"neuron": "lif"},
+        {"neuron": "relu", "encoder": "direct", "n_steps": 1},
+        {"encoder": "direct"},
+        {"n_steps": 3, "n_neurons": 5, "n_features": 3, "n_labels": 1, "n_rows": 2},
+        {"n_neurons": 10, "n_features": 440, "n_labels": 14, "n_rows": 32},
+        {"n_neurons": 57, "n_layers": 2, "n_labels": 31},
+        {"n_layers": 0, "n_labels": 60, "loss": "mm_exp"},
+    ],
+    ids=str,
+)
+def test_other_shapes_and_choices_agree(job, arguments):
+    assert_one_batch_agrees(*job(**arguments))
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
+@pytest.mark.parametrize("loss", ["mm", "fmm", "fmm_online"])
+@pytest.mark.parametrize("freeze_old", [False, True])
+def test_whole_fits_agree_on_inputs_that_always_or_never_fire(optimizer, loss, freeze_old):
+    rng = np.random.default_rng(1)
+    X, Y = sparse.csr_array(rng.random((70, 12)) < 0.4), rng.random((70, 4)) < 0.3
+    fused, by_torch = (
+        SEAClassifier(
+            n_layers=1,
+            loss=loss,
+            optimizer=optimizer,
+            freeze_old=freeze_old,
+            n_epochs=3,
+            engine=engine,
+            random_state=0,
+        )
+        .fit_task(X, Y[:, :2])
+        .fit_task(X, Y[:, 2:])
+        for engine in ("fused", "torch")
+    )
+    assert fused.weights_.keys() == by_torch.weights_.keys()
+    for name, array in by_torch.weights_.items():
+        np.testing.assert_allclose(fused.weights_[name], array, atol=2e-5, err_msg=name)
+    np.testing.assert_allclose(fused.margin_curve_, by_torch.margin_curve_, atol=1e-5)
+    np.testing.assert_allclose(fused.loss_curve_, by_torch.loss_curve_, rtol=1e-4)
+
+
+def test_batched_members_agree_with_separate_fits(job):
+    settings, rows, members = job(n_members=3, n_rows=40, batch_size=16)
+    orders = [np.random.default_rng(seed).permutation(40) for seed in range(3)]
+    together = TorchTrainer(settings, rows, members)
+    losses = together.run_epoch(orders)
+    for index, member in enumerate(members):
+        alone = TorchTrainer(settings, rows, [member])
+        assert alone.run_epoch([orders[index]]) == pytest.approx([losses[index]], rel=1e-5)
+        found = together.weights()[index] | together.loss_states()[index]
+        for name, array in (alone.weights()[0] | alone.loss_states()[0]).items():
+            assert found[name].shape == array.shape
+            np.testing.assert_allclose(found[name], array, atol=1e-5, err_msg=name)
+
+
+def test_the_spikingjelly_form_gives_the_models_scores():
+    rng = np.random.default_rng(0)
+    X = rng.random((100, 9))
+    model = DOSAClassifier(n_layers=2, n_epochs=30, learning_rate=0.02, loss="mm", random_state=0)
+    model.fit(X, X[:, :3] > 0.5)
+    positive, negative = model.to_spikingjelly()(torch.from_numpy(model.encode(X)))
+    assert_close(model.decision_function(X), (positive - negative).detach(), "scores")
+
+
+def test_the_torch_encoder_fires_at_the_given_rates_with_a_stream_for_each_member():
+    rates = torch.tensor([0, 1, 0.01, 0.3, 0.9])
+    generators = [torch.Generator().manual_seed(seed) for seed in (0, 1, 0)]
+    spikes = encode(DOSAClassifier()._settings(), rates.expand(3, 5001, 5), generators)
+    assert torch.equal(spikes[:, 0], spikes[:, 2])
+    assert not torch.equal(spikes[:, 0], spikes[:, 1])
+    error = (spikes[:, :2].double().mean(dim=(0, 1, 2)) - rates).abs()
+    assert (error <= 4.5 * (rates * (1 - rates) / 100_020).sqrt()).all()

@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+import torch
+from scipy import sparse
+
+from dosa import DOSAClassifier, SEAClassifier
+from dosa._utils.errors import InputError
+from dosa.base import MultiLabelClassifier
+from dosa.snn.torch.trainer import TorchTrainer
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+
+
+@pytest.fixture
+def on_meta(monkeypatch):
+    """Runs an epoch on tensors without data. Reading one back raises, and so does a CPU tensor."""
+    generator, step = torch.Generator, torch.optim.Adam
+    monkeypatch.setattr(torch, "Generator", lambda device: generator())
+    monkeypatch.setattr(torch.optim, "Adam", lambda weights, lr, fused: step(weights, lr))
+
+    def run(settings, rows, members):
+        orders = torch.zeros(len(members), len(members[0].targets), dtype=int, device="meta")
+        return TorchTrainer(settings, rows, members).queue_epoch(orders)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"n_members": 1},
+        {"n_members": 3},
+        {"n_members": 2, "loss": "mm_exp", "output_leak": 0.5},
+        {"n_members": 2, "loss": "fmm_balanced", "neuron": "relu", "encoder": "direct"},
+        {"n_members": 2, "loss": "bce_weighted", "X": sparse.eye_array(9, format="csr")},
+    ],
+)
+def test_an_epoch_stays_on_its_device_and_never_waits_for_it(job, on_meta, arguments):
+    totals = on_meta(*job(device="meta", batch_size=8, **arguments))
+    assert (totals.device.type, totals.shape) == ("meta", (arguments["n_members"],))
+
+
+@pytest.mark.parametrize(
+    "stray_loss",
+    [
+        lambda positive, negative, targets: (positive * torch.ones(5)).sum(),
+        lambda positive, negative, targets: positive.sum() * negative.sum().item(),
+    ],
+)
+def test_that_check_catches_a_cpu_tensor_and_a_read(job, on_meta, stray_loss):
+    with pytest.raises(RuntimeError, match="meta"):
+        on_meta(*job(device="meta", loss=stray_loss))
+
+
+@pytest.mark.parametrize("device", ["gpu", "cuda:99"])
+def test_a_device_that_is_not_there_is_named(device):
+    with pytest.raises(InputError, match=device):
+        DOSAClassifier(device=device).fit([[0], [1]], [[0], [1]])
+
+
+@needs_cuda
+@pytest.mark.parametrize("n_members", [1, 3])
+def test_cuda_trains_as_the_cpu_does(n_members):
+    rng = np.random.default_rng(0)
+    X, Y = rng.random((70, 12)) < 0.4, rng.random((70, 4)) < 0.3  # inputs that leave no draw
+    curves = []
+    for device in ("cpu", "cuda"):
+        models = [
+            SEAClassifier(n_layers=2, n_epochs=3, device=device, random_state=seed)
+            for seed in range(n_members)
+        ]
+        for labels in (Y[:, :2], Y[:, 2:]):
+            MultiLabelClassifier.fit_together(models, X, labels, afresh=False)
+        curves.append([model.loss_curve_ for model in models])
+    np.testing.assert_allclose(*curves, rtol=1e-2)
+
+
+@needs_cuda
+def test_cuda_learns_from_random_spikes():
+    X = np.random.default_rng(0).random((400, 4))
+    model = DOSAClassifier(n_layers=1, loss="mm", device="cuda", random_state=0)
+    assert model.fit(X, X[:, :2] > 0.5).score(X, X[:, :2] > 0.5) > 0.75

@@ -1,0 +1,122 @@
+"""What an estimator is shown, what is kept of it, and how cross-validation chooses. No Ray."""
+
+import numpy as np
+import pytest
+from dosa_pipeline.execution.fitting import fit, run_job
+from dosa_pipeline.planning.fits import Fits
+from dosa_pipeline.planning.jobs import Job
+from dosa_pipeline.planning.plan import Plan
+from dosa_pipeline.planning.recipes import Recipe
+from dosa_pipeline.planning.tuning import chosen
+from dosa_pipeline.stages import fetch, plan, split
+from dosa_pipeline.storage.splits import Cut, SplitData
+from dosa_pipeline.storage.store import Store
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score
+from sklearn.model_selection import cross_val_predict
+from sklearn.multioutput import MultiOutputClassifier
+from sklearn.neighbors import KNeighborsClassifier
+
+import dosa
+from dosa._utils.errors import InputError
+from dosa.datasets.splitting import stratified_folds
+
+HERE = {"device": "cpu", "threads": 1}
+TASKS = Cut(np.arange(60)[::-1], np.arange(4), [20, 40], [1, 3])
+WHOLE = TASKS.joined()
+
+
+@pytest.fixture
+def data():
+    X = np.random.default_rng(0).random((90, 4))
+    Y = (X > 0.5).astype(np.int8)
+    return SplitData(X[:60], Y[:60], X[60:], Y[60:], list("abcd"), list("wxyz"), {"t": TASKS})
+
+
+def job(recipe, cut=WHOLE, seeds=(0,)):
+    return Job("a job", recipe, "data", cut, cut is TASKS, {s: f"key{s}" for s in seeds}, 1)
+
+
+@pytest.mark.parametrize(("sees", "first_label"), [("task", 1), ("old_labels", 0)])
+def test_tasks_reach_the_learner_as_in_a_direct_fit(data, sees, first_label):
+    recipe = Recipe("dosa.SEAClassifier", {"n_epochs": 3}, sees)
+    ((_, result),) = fit(job(recipe, TASKS), data.take(TASKS), [7])
+    X, Y = data.X_train[::-1], data.Y_train[::-1]
+    direct = dosa.SEAClassifier(n_epochs=3, random_state=7).fit_task(X[:20], Y[:20, :1], ["a"])
+    assert np.array_equal(result.predictions[0], direct.predict(data.X_test))
+    direct.fit_task(X[20:], Y[20:, first_label:], list("abcd")[first_label:])
+    assert np.array_equal(result.scores[1], direct.decision_function(data.X_test))
+    assert result.model_bytes[0] < result.model_bytes[1]
+
+
+def test_a_nested_estimator_is_built_and_its_result_survives_the_store(data, tmp_path):
+    inner = {"estimator": "sklearn.linear_model.LogisticRegression", "args": {"C": 30}}
+    recipe = Recipe("sklearn.multioutput.MultiOutputClassifier", {"estimator": inner})
+    (outcome,) = run_job(job(recipe), data.take(WHOLE), HERE, keep_models=True)
+    store = Store(tmp_path)
+    store.write(outcome.key, outcome.result, outcome.model)
+    direct = MultiOutputClassifier(LogisticRegression(C=30)).fit(data.X_train, data.Y_train)
+    result = store.read("key0")
+    assert np.array_equal(result.predictions[0], direct.predict(data.X_test))
+    assert np.allclose(result.scores[0][:, 2], direct.predict_proba(data.X_test)[2][:, 1])
+    assert store.finished(with_model=True) == {"key0"}
+
+    store.path("key0").write_bytes(outcome.result[:100])
+    with pytest.raises(InputError, match=r"key0\.npz is damaged"):
+        store.read("key0")
+
+
+def test_answers_that_are_not_labels_fail_the_fit(data):
+    recipe = Recipe("sklearn.linear_model.Ridge", {})
+    (outcome,) = run_job(job(recipe), data.take(WHOLE), HERE, keep_models=False)
+    assert outcome.result is None and "predict must give 0 or 1" in outcome.cause
+
+
+def test_sparse_rows_stay_sparse_on_disk_and_in_a_cut(data, tmp_path):
+    X_train, X_test = sparse.csr_array(data.X_train), sparse.csr_array(data.X_test)
+    SplitData(**vars(data) | {"X_train": X_train, "X_test": X_test}).write(tmp_path, "a/b")
+    again = SplitData.read(tmp_path, "a/b")
+    assert np.array_equal(again.take(again.cuts["t"]).X_train.toarray(), data.X_train[::-1])
+
+
+def test_a_fold_takes_its_rows_out_of_their_tasks(data):
+    fold = data.take(TASKS.holding_out(np.array([0, 1, 59])))
+    assert fold.task_rows == [18, 39]
+    assert np.array_equal(fold.X_test, data.X_train[[59, 58, 0]])
+
+
+def test_tuning_chooses_as_scikit_learn_does_on_the_training_rows(study):
+    candidates = [200, 3, 30]
+    study.configure(
+        seeds=[0, 1],
+        methods={"knn": {"estimator": "sklearn.neighbors.KNeighborsClassifier"}},
+        studies={
+            "tuned": {
+                "datasets": ["digits"],
+                "tune": {"folds": 3, "seed": 5},
+                "compare": {"knn": {"n_neighbors": candidates}},
+            }
+        },
+    )
+    for stage in (fetch, split, plan):
+        stage.run(study.root)
+    planned = Plan.read(study.root)
+    assert [each.keys for each in chosen(study.root, planned)] == [[]]
+    fits = Fits(study.root, planned.studies, planned.datasets)
+    for each in fits.fold_jobs(planned.combinations, set()):
+        (outcome,) = run_job(each, fits.data["digits"].take(each.cut), HERE, keep_models=False)
+        study.store.write(outcome.key, outcome.result)
+
+    (winner,) = chosen(study.root, planned)
+    digits = dosa.datasets.load("digits")
+    X, Y = digits.X_train, digits.Y_train
+    folds = stratified_folds(Y, 3, seed=5)
+    expected = [
+        f1_score(Y, cross_val_predict(KNeighborsClassifier(k), X, Y, cv=folds), average="macro")
+        for k in candidates
+    ]
+    assert [each["score"] for each in winner.tuning["candidates"]] == pytest.approx(expected)
+    assert winner.arguments["n_neighbors"] == candidates[np.argmax(expected)] == 3
+    (final,) = fits.jobs([winner], study.store.finished())
+    assert list(final.fits) == [0, 1] and final.cut.held_out is None
