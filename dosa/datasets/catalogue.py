@@ -4,7 +4,7 @@ import json
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -14,12 +14,17 @@ from dosa._utils.errors import InputError, suggest
 from dosa.datasets.dataset import Dataset
 from dosa.datasets.download import RemoteFile, fetch
 from dosa.datasets.readers.arff import read_arff
+from dosa.datasets.readers.matlab import read_matlab
 from dosa.datasets.readers.source import open_source
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A data set's files hold its rows in order. The task sizes are for `paper_labels`."""
+    """A data set's files hold its rows in order.
+
+    The task sizes are for `paper_labels`: the paper's own, or even ones for its protocol on the
+    other sets. The "benchmark" sets are sparse.
+    """
 
     name: str
     credit: str
@@ -30,11 +35,12 @@ class Entry:
     test_rows: int
     task_rows: list[int]
     task_labels: list[int]
-    kind: Literal["paper", "builtin"] = "paper"
+    kind: Literal["paper", "benchmark", "builtin"] = "paper"
     label_position: Literal["first", "last"] = "last"
     split: Literal["first_rows", "three_in_five"] = "first_rows"
     train_positives: list[int] | None = None
     test_positives: list[int] | None = None
+    positive_cells: int | None = None
     paper_dropped_labels: list[int] = field(default_factory=list)
 
     @property
@@ -59,11 +65,24 @@ def catalogue() -> dict[str, Entry]:
 
 
 def load(name: str, *, folder: str | os.PathLike[str] | None = None) -> Dataset:
-    """One of the paper's twelve data sets, or the built-in "digits", with all its labels.
+    """A named data set with all its labels, in its standard split.
 
-    Files are kept in `folder`, by default the user's cache. A nominal feature is one column,
-    coded by its position among the declared values, as in the paper's feature counts.
+    Parameters
+    ----------
+    name : str
+        One of the paper's twelve sets, one of the twelve larger benchmark sets, or the built-in
+        "digits". docs/data.md lists them.
+    folder : path, optional
+        Where the downloaded files are kept; by default the user's cache.
 
+    Returns
+    -------
+    Dataset
+        Its features are a CSR matrix for a benchmark set, and dense otherwise. A nominal feature
+        is one column, coded by its position among the declared values, as in the paper.
+
+    Examples
+    --------
     >>> digits = load("digits")
     >>> digits.X_train.shape, digits.label_names[:2]
     ((1080, 64), ['even', 'prime'])
@@ -80,28 +99,36 @@ def load(name: str, *, folder: str | os.PathLike[str] | None = None) -> Dataset:
         home = user_cache_path("dosa") if folder is None else Path(folder)
         fetch(entry.files, home)
         X, Y, feature_names, label_names = _read_files(entry, home)
-    row = np.arange(len(X))
+    row = np.arange(len(Y))
     trains = row % 5 < 3 if entry.split == "three_in_five" else row < entry.train_rows
     dataset = Dataset(X[trains], Y[trains], X[~trains], Y[~trains], label_names, feature_names)
     _check_counts(dataset, entry)
     return dataset
 
 
-def _read_files(entry: Entry, folder: Path) -> tuple[np.ndarray, np.ndarray, list[str], list[str]]:
-    parts = []
-    for file in entry.files:
-        with open_source(folder / file.name) as source:
-            source.check_text()
-            table = read_arff(source)
-        parts.append(table.cells.toarray() if sparse.issparse(table.cells) else table.cells)
-    cells, names = np.vstack(parts, dtype=float), np.array(table.names)
-    start = 0 if entry.label_position == "first" else len(names) - entry.n_labels
-    is_label = np.isin(np.arange(len(names)), range(start, start + entry.n_labels))
-    Y = cells[:, is_label]
-    if not np.isin(Y, (0, 1)).all() or np.isnan(cells).any():
+def _read_files(entry: Entry, folder: Path) -> tuple[Any, np.ndarray, list[str], list[str]]:
+    parts, names = zip(*(_read_cells(folder / file.name) for file in entry.files), strict=True)
+    cells, columns = sparse.vstack(parts, "csr", dtype=float), np.array(names[0])
+    start = 0 if entry.label_position == "first" else len(columns) - entry.n_labels
+    is_label = np.isin(np.arange(len(columns)), range(start, start + entry.n_labels))
+    X, Y = cells[:, ~is_label], cells[:, is_label]
+    if not np.isin(Y.data, (0, 1)).all() or np.isnan(X.data).any():
         raise InputError(f"{entry.name} has missing cells, or labels other than 0 and 1.")
-    feature_names, label_names = names[~is_label].tolist(), names[is_label].tolist()
-    return cells[:, ~is_label], Y.astype(np.int8), feature_names, label_names
+    X = X if entry.kind == "benchmark" else X.toarray()
+    return X, Y.astype(np.int8).toarray(), columns[~is_label].tolist(), columns[is_label].tolist()
+
+
+def _read_cells(path: Path) -> tuple[sparse.csr_matrix, list[str]]:
+    """Features and labels side by side, and their names."""
+    with open_source(path) as source:
+        if path.suffix == ".mat":
+            table = read_matlab(source)
+            assert table.targets is not None
+            cells = np.hstack([table.cells, table.targets.cells > 0], dtype=float)
+            return sparse.csr_matrix(cells), table.names + table.targets.names
+        source.check_text()
+        table = read_arff(source)
+        return sparse.csr_matrix(table.cells.astype(float)), table.names
 
 
 def _check_counts(dataset: Dataset, entry: Entry) -> None:
@@ -111,6 +138,7 @@ def _check_counts(dataset: Dataset, entry: Entry) -> None:
         "test_rows": len(dataset.Y_test),
         "train_positives": dataset.Y_train.sum(axis=0).tolist(),
         "test_positives": dataset.Y_test.sum(axis=0).tolist(),
+        "positive_cells": int(dataset.Y_train.sum() + dataset.Y_test.sum()),
     }
     for fact, value in found.items():
         if (expected := getattr(entry, fact)) not in (value, None):

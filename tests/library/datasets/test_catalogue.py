@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.io.arff import loadarff
 from sklearn.datasets import load_digits
 
@@ -11,7 +12,10 @@ from dosa.datasets.catalogue import catalogue
 from dosa.datasets.download import git_blob_sha1
 from dosa.datasets.splitting import cut_tasks
 
-AT_HAND = [name for name in catalogue() if name not in ("digits", "eukaryote")]
+PAPER = [name for name, entry in catalogue().items() if entry.kind == "paper"]
+AT_HAND = [name for name in PAPER if name != "eukaryote"]
+BENCHMARK = [name for name, entry in catalogue().items() if entry.kind == "benchmark"]
+QUICK = ("medical", "yahoo_recreation", "reuters_k500")  # two files, MATLAB, a split by rule
 TABLE_ONE = {  # rows and labels of each task
     "flags": ([43, 43, 43], [3, 2, 2]),
     "virus": ([32, 60, 32], [2, 2, 2]),
@@ -39,8 +43,24 @@ def test_counts_match_the_manifest(name, manifest, tmp_path):
     assert cut_tasks(kept, rows=entry.task_rows, labels=entry.task_labels)[1] == entry.task_rows
 
 
+@pytest.mark.parametrize(
+    "name",
+    [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in BENCHMARK],
+)
+def test_benchmark_sets_are_sparse_and_as_pinned(name, manifest, real_datasets, tmp_path):
+    facts = json.loads((real_datasets / "benchmark.json").read_text())[name]
+    data = load(name, folder=tmp_path)
+    assert sparse.issparse(data.X_train)
+    assert sparse.vstack([data.X_train, data.X_test]).shape == (facts["rows"], facts["features"])
+    assert len(data.Y_train) == facts.get("train_rows", (np.arange(facts["rows"]) % 5 < 3).sum())
+    assert data.Y_train.sum() + data.Y_test.sum() == facts["positive_cells"]
+    assert len(data.label_names) == facts["labels"]
+    pins = [(f["url"], f["sha256"]) for f in facts["files"] if not f["name"].endswith(".xml")]
+    assert [(f.url, f.sha256) for f in catalogue()[name].files] == pins
+
+
 def test_the_catalogue_pins_what_the_manifest_does(manifest):
-    assert set(catalogue()) == {*manifest, "digits"}
+    assert set(PAPER) == set(manifest)
     for name, facts in manifest.items():
         entry = catalogue()[name]
         pins = [(f["url"], f.get("sha256"), f.get("git_blob_sha1")) for f in facts["files"]]
