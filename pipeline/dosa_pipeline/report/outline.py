@@ -2,21 +2,13 @@
 
 from dataclasses import dataclass
 
-from dosa_pipeline.report import paper
-from dosa_pipeline.report.document import Finding, Section, slug
-from dosa_pipeline.report.runs import Studies
-from dosa_pipeline.report.sections import (
-    choices,
-    comparison,
-    constants,
-    cost,
-    ledger,
-    losses,
-    margins,
-    paper_tables,
-    plus,
-    provenance,
-)
+from dosa_pipeline.report.paper import choices, constants, losses, margins, plus
+from dosa_pipeline.report.paper import printed as paper
+from dosa_pipeline.report.paper import tables as paper_tables
+from dosa_pipeline.report.paper import verdicts as ledger
+from dosa_pipeline.report.render.document import Finding, Section, slug
+from dosa_pipeline.report.sections import comparison, cost, provenance
+from dosa_pipeline.report.stats.runs import Studies
 
 # Earlier sections give the gist of these studies, so their own parts are brief.
 TOLD_ELSEWHERE = {

@@ -7,11 +7,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from tqdm import tqdm
 
 from dosa._utils.files import atomic_write
-from dosa_pipeline.report import export
-from dosa_pipeline.report.document import Figure, Table, slug, walk
 from dosa_pipeline.report.outline import Report, outline
-from dosa_pipeline.report.pictures import render_figure
-from dosa_pipeline.report.runs import Studies
+from dosa_pipeline.report.render import export
+from dosa_pipeline.report.render.document import Figure, Table, slug, walk
+from dosa_pipeline.report.render.pictures import render_figure
+from dosa_pipeline.report.stats.runs import Studies
 from dosa_pipeline.storage.results import Results
 
 TABLE_FORMATS = {"md": export.to_markdown, "tex": export.to_latex, "csv": export.to_csv}
@@ -42,7 +42,7 @@ def write_report(results: Results, folder: Path) -> Report:
 
 def _page(report: Report, files: dict[str, bytes]) -> str:
     templates = Environment(
-        loader=FileSystemLoader(Path(__file__).parent),
+        loader=FileSystemLoader(Path(__file__).parent / "render" / "templates"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -13,9 +13,9 @@ from dosa_pipeline.config import read_settings
 from dosa_pipeline.evaluation.scoring import Score, score_fit
 from dosa_pipeline.planning.combinations import combinations
 from dosa_pipeline.planning.metrics import import_metrics
-from dosa_pipeline.report.document import Table, walk
 from dosa_pipeline.report.outline import outline
-from dosa_pipeline.report.runs import Studies
+from dosa_pipeline.report.render.document import Table, walk
+from dosa_pipeline.report.stats.runs import Studies
 from dosa_pipeline.storage.results import FITS, SCORES, FitResult, Results, SplitFacts
 from ruamel.yaml import YAML
 

@@ -2,8 +2,8 @@ from itertools import product
 
 import numpy as np
 import pytest
-from dosa_pipeline.report.constant import ConstantPredictors
-from dosa_pipeline.report.paper import PRINTED_F1
+from dosa_pipeline.report.paper.constant_predictors import ConstantPredictors
+from dosa_pipeline.report.paper.printed import PRINTED_F1
 from sklearn.metrics import f1_score
 
 from dosa.datasets import load

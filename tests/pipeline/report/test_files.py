@@ -10,8 +10,8 @@ import sys
 import zlib
 
 import pytest
-from dosa_pipeline.report.document import Row, Table
-from dosa_pipeline.report.export import to_csv, to_markdown
+from dosa_pipeline.report.render.document import Row, Table
+from dosa_pipeline.report.render.export import to_csv, to_markdown
 from dosa_pipeline.report.writing import write_report
 from playwright.sync_api import sync_playwright
 

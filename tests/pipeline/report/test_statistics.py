@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from dosa_pipeline.report import bootstrap
-from dosa_pipeline.report.bootstrap import f1_estimates, over_seeds
-from dosa_pipeline.report.statistics import Ranking, holm, rank_methods, verdict, wilcoxon_p
+from dosa_pipeline.report.stats import bootstrap
+from dosa_pipeline.report.stats.bootstrap import f1_estimates, over_seeds
+from dosa_pipeline.report.stats.significance import Ranking, holm, rank_methods, verdict, wilcoxon_p
 from sklearn.metrics import f1_score
 
 

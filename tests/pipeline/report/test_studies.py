@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from dosa_pipeline.report.document import Figure, Table, walk
 from dosa_pipeline.report.outline import outline
-from dosa_pipeline.report.runs import Studies
+from dosa_pipeline.report.render.document import Figure, Table, walk
+from dosa_pipeline.report.stats.runs import Studies
 
 SETS = [f"set{number}" for number in range(7)]
 RIDGE = "sklearn.linear_model.RidgeClassifier"

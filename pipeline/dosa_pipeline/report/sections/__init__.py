@@ -1,0 +1,1 @@
+"""What any study gets. Nothing here names a study or a method."""

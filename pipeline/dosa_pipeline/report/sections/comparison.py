@@ -6,12 +6,21 @@ from itertools import combinations
 
 from matplotlib.figure import Figure as Canvas
 
-from dosa_pipeline.report import cells, plots
-from dosa_pipeline.report.bootstrap import mean_of
-from dosa_pipeline.report.cells import METRIC_NAMES, NOTHING, counted, number, with_interval
-from dosa_pipeline.report.document import Block, Cell, Columns, Figure, Finding, Row, Section, Table
-from dosa_pipeline.report.runs import Arm, Comparison, difference
+from dosa_pipeline.report.render import cells, plots
+from dosa_pipeline.report.render.cells import METRIC_NAMES, NOTHING, counted, number, with_interval
+from dosa_pipeline.report.render.document import (
+    Block,
+    Cell,
+    Columns,
+    Figure,
+    Finding,
+    Row,
+    Section,
+    Table,
+)
 from dosa_pipeline.report.sections import continual, cost, pairs
+from dosa_pipeline.report.stats.bootstrap import mean_of
+from dosa_pipeline.report.stats.runs import Arm, Comparison, difference
 
 # Measured for every study, and shown elsewhere or not at all. Any other metric is a user's.
 OTHER_BUILT_IN = {

@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure as Canvas
 
-from dosa_pipeline.report import cells, plots
-from dosa_pipeline.report.cells import NOTHING, counted
-from dosa_pipeline.report.document import Block, Cell, Columns, Figure, Row, Table
-from dosa_pipeline.report.runs import Arm, Comparison, Runs, counterpart, difference, runs_of
+from dosa_pipeline.report.render import cells, plots
+from dosa_pipeline.report.render.cells import NOTHING, counted
+from dosa_pipeline.report.render.document import Block, Cell, Columns, Figure, Row, Table
 from dosa_pipeline.report.sections import pairs
+from dosa_pipeline.report.stats.runs import Arm, Comparison, Runs, counterpart, difference, runs_of
 
 MOST_LINES = 10
 

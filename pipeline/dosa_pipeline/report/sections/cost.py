@@ -5,10 +5,10 @@ from functools import partial
 from matplotlib.figure import Figure as Canvas
 
 from dosa._numerics.cost import ACCUMULATE_PJ, MULTIPLY_ACCUMULATE_PJ, READ_PJ
-from dosa_pipeline.report import cells, plots
-from dosa_pipeline.report.cells import NOTHING, counted
-from dosa_pipeline.report.document import Block, Columns, Figure, Row, Table
-from dosa_pipeline.report.runs import Arm, runs_of
+from dosa_pipeline.report.render import cells, plots
+from dosa_pipeline.report.render.cells import NOTHING, counted
+from dosa_pipeline.report.render.document import Block, Columns, Figure, Row, Table
+from dosa_pipeline.report.stats.runs import Arm, runs_of
 
 COUNTS = {
     "spikes": "spikes",

@@ -8,11 +8,11 @@ import numpy as np
 from matplotlib.figure import Figure as Canvas
 
 from dosa.datasets.catalogue import catalogue
-from dosa_pipeline.report import cells, plots
-from dosa_pipeline.report.cells import METRIC_NAMES, counted, listed, number
-from dosa_pipeline.report.document import Columns, Figure, Row, Table
-from dosa_pipeline.report.runs import Arm, Difference, Runs, difference, runs_of
-from dosa_pipeline.report.statistics import (
+from dosa_pipeline.report.render import cells, plots
+from dosa_pipeline.report.render.cells import METRIC_NAMES, counted, listed, number
+from dosa_pipeline.report.render.document import Columns, Figure, Row, Table
+from dosa_pipeline.report.stats.runs import Arm, Difference, Runs, difference, runs_of
+from dosa_pipeline.report.stats.significance import (
     ALPHA,
     FEWEST_SETS,
     Ranking,

@@ -2,9 +2,18 @@
 
 from collections import Counter, defaultdict
 
-from dosa_pipeline.report.cells import count_cell, counted, listed, value_cell
-from dosa_pipeline.report.document import Block, Cell, Facts, Finding, Listing, Row, Section, Table
-from dosa_pipeline.report.runs import Studies
+from dosa_pipeline.report.render.cells import count_cell, counted, listed, value_cell
+from dosa_pipeline.report.render.document import (
+    Block,
+    Cell,
+    Facts,
+    Finding,
+    Listing,
+    Row,
+    Section,
+    Table,
+)
+from dosa_pipeline.report.stats.runs import Studies
 
 
 def warnings(studies: Studies) -> list[Finding]:

@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure as Canvas
 from matplotlib.patches import Circle, FancyBboxPatch, Rectangle
 
-from dosa_pipeline.report.plots import BLUE, GREY, INK, ORANGE, PALE, WIDTH
+from dosa_pipeline.report.render.plots import BLUE, GREY, INK, ORANGE, PALE, WIDTH
 
 Point = tuple[float, float]
 MIDDLE = 45.0  # the height of the network's axis

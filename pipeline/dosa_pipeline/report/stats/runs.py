@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from dosa_pipeline.report.bootstrap import Estimate, f1_estimates, mean_of, over_seeds
+from dosa_pipeline.report.stats.bootstrap import Estimate, f1_estimates, mean_of, over_seeds
 from dosa_pipeline.storage.results import COMBINATION, FitResult, Results, SplitFacts
 
 MEASURE = ("metric", "after_task", "task", "label")

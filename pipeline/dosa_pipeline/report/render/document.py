@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure as Canvas
 
-from dosa_pipeline.report.runs import Runs
+from dosa_pipeline.report.stats.runs import Runs
 
 Columns = list[str | tuple[str, str]]  # a pair is a group and a heading within it
 

@@ -7,13 +7,13 @@ from textwrap import fill
 
 from matplotlib.figure import Figure as Canvas
 
-from dosa_pipeline.report import cells, plots
-from dosa_pipeline.report.bootstrap import DRAWS
-from dosa_pipeline.report.cells import NOTHING, listed, number, with_interval
-from dosa_pipeline.report.claims import Check, Claim, claims
-from dosa_pipeline.report.document import Block, Cell, Figure, Finding, Row, Section, Table
-from dosa_pipeline.report.runs import Studies
-from dosa_pipeline.report.statistics import SMALLEST_CORRELATION, SMALLEST_GAIN
+from dosa_pipeline.report.paper.claims import Check, Claim, claims
+from dosa_pipeline.report.render import cells, plots
+from dosa_pipeline.report.render.cells import NOTHING, listed, number, with_interval
+from dosa_pipeline.report.render.document import Block, Cell, Figure, Finding, Row, Section, Table
+from dosa_pipeline.report.stats.bootstrap import DRAWS
+from dosa_pipeline.report.stats.runs import Studies
+from dosa_pipeline.report.stats.significance import SMALLEST_CORRELATION, SMALLEST_GAIN
 
 RULE = (
     "Ours is the mean paired difference over the claim's data sets, with a 95% interval from "

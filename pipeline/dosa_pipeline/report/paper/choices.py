@@ -4,9 +4,10 @@ from functools import partial
 
 from matplotlib.figure import Figure as Canvas
 
-from dosa_pipeline.report import cells, plots
-from dosa_pipeline.report.cells import counted, listed
-from dosa_pipeline.report.document import (
+from dosa_pipeline.report.paper.printed import cifdm, dosa, printed_with, sea, single_outputs
+from dosa_pipeline.report.render import cells, plots
+from dosa_pipeline.report.render.cells import counted, listed
+from dosa_pipeline.report.render.document import (
     NOT_ABOVE_TRIVIAL,
     Block,
     Columns,
@@ -16,8 +17,8 @@ from dosa_pipeline.report.document import (
     Section,
     Table,
 )
-from dosa_pipeline.report.paper import cifdm, dosa, printed_with, sea, single_outputs
-from dosa_pipeline.report.runs import (
+from dosa_pipeline.report.sections import pairs
+from dosa_pipeline.report.stats.runs import (
     Arm,
     Comparison,
     Difference,
@@ -26,8 +27,7 @@ from dosa_pipeline.report.runs import (
     difference,
     runs_of,
 )
-from dosa_pipeline.report.sections import pairs
-from dosa_pipeline.report.statistics import verdict
+from dosa_pipeline.report.stats.significance import verdict
 
 
 def section(studies: Studies) -> Section | None:

@@ -7,14 +7,21 @@ from pathlib import Path
 
 from matplotlib.figure import Figure as Canvas
 
-from dosa_pipeline.report import cells, plots
-from dosa_pipeline.report.bootstrap import Estimate, mean_of
-from dosa_pipeline.report.cells import counted, number, value_cell
-from dosa_pipeline.report.document import Block, Cell, Figure, Finding, Row, Section, Table
-from dosa_pipeline.report.runs import Arm, Comparison, Difference, Studies, difference, runs_of
+from dosa_pipeline.report.render import cells, plots
+from dosa_pipeline.report.render.cells import counted, number, value_cell
+from dosa_pipeline.report.render.document import Block, Cell, Figure, Finding, Row, Section, Table
 from dosa_pipeline.report.sections import continual, pairs
+from dosa_pipeline.report.stats.bootstrap import Estimate, mean_of
+from dosa_pipeline.report.stats.runs import (
+    Arm,
+    Comparison,
+    Difference,
+    Studies,
+    difference,
+    runs_of,
+)
 
-AIMS = json.loads((Path(__file__).parents[1] / "aims.json").read_bytes())
+AIMS = json.loads((Path(__file__).parent / "aims.json").read_bytes())
 TUNED = ("logistic", "svc", "kernel_ridge")
 CAVEAT = "Earlier trials on these test sets informed its design, so its scores may be optimistic."
 

@@ -3,12 +3,20 @@
 import numpy as np
 
 from dosa.metrics import macro_f1
-from dosa_pipeline.report import paper
-from dosa_pipeline.report.cells import NOTHING, TIE, count_cell, counted, listed, number, value_cell
-from dosa_pipeline.report.constant import NEAR, ConstantPredictors, Match
-from dosa_pipeline.report.document import Block, Cell, Columns, Finding, Row, Section, Table
-from dosa_pipeline.report.paper import PRINTED_F1, PRINTED_RARE
-from dosa_pipeline.report.runs import Comparison, Runs, Studies, runs_of
+from dosa_pipeline.report.paper import printed as paper
+from dosa_pipeline.report.paper.constant_predictors import NEAR, ConstantPredictors, Match
+from dosa_pipeline.report.paper.printed import PRINTED_F1, PRINTED_RARE
+from dosa_pipeline.report.render.cells import (
+    NOTHING,
+    TIE,
+    count_cell,
+    counted,
+    listed,
+    number,
+    value_cell,
+)
+from dosa_pipeline.report.render.document import Block, Cell, Columns, Finding, Row, Section, Table
+from dosa_pipeline.report.stats.runs import Comparison, Runs, Studies, runs_of
 
 UNLIKELY = 0.001  # a match is only counted as a finding if chance gives it less often
 

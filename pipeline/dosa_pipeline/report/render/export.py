@@ -6,7 +6,7 @@ import re
 import unicodedata
 from itertools import groupby
 
-from dosa_pipeline.report.document import Cell, Finding, Table
+from dosa_pipeline.report.render.document import Cell, Finding, Table
 
 
 def groups(table: Table) -> list[tuple[str, int]]:

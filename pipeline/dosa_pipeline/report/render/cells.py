@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from dosa_pipeline.report.bootstrap import Estimate
-from dosa_pipeline.report.document import FEWER_SEEDS, IGNORES_INPUT, NOT_ABOVE_TRIVIAL, Cell
-from dosa_pipeline.report.runs import Arm, Comparison, Difference, Runs
-from dosa_pipeline.report.statistics import SMALLEST_GAIN, verdict
+from dosa_pipeline.report.render.document import FEWER_SEEDS, IGNORES_INPUT, NOT_ABOVE_TRIVIAL, Cell
+from dosa_pipeline.report.stats.bootstrap import Estimate
+from dosa_pipeline.report.stats.runs import Arm, Comparison, Difference, Runs
+from dosa_pipeline.report.stats.significance import SMALLEST_GAIN, verdict
 
 METRIC_NAMES = {
     "micro_f1": "micro F1",

@@ -15,8 +15,8 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.font_manager import FontEntry, fontManager
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from dosa_pipeline.report.document import Figure
-from dosa_pipeline.report.plots import GREY
+from dosa_pipeline.report.render.document import Figure
+from dosa_pipeline.report.render.plots import GREY
 
 DPI = 200
 FONT = "DejaVu Sans without layout tables"

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure as Canvas
 
-from dosa_pipeline.report import cells, plots
-from dosa_pipeline.report.cells import NOTHING, counted, number
-from dosa_pipeline.report.claims import rarity_and_margin
-from dosa_pipeline.report.document import Columns, Figure, Row, Section, Table
-from dosa_pipeline.report.paper import dosa
-from dosa_pipeline.report.runs import Arm, Runs, Studies, runs_of
+from dosa_pipeline.report.paper.claims import rarity_and_margin
+from dosa_pipeline.report.paper.printed import dosa
+from dosa_pipeline.report.render import cells, plots
+from dosa_pipeline.report.render.cells import NOTHING, counted, number
+from dosa_pipeline.report.render.document import Columns, Figure, Row, Section, Table
+from dosa_pipeline.report.stats.runs import Arm, Runs, Studies, runs_of
 
 
 def section(studies: Studies) -> Section | None:

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from dosa_pipeline.report.runs import Arm, Comparison, Studies
+from dosa_pipeline.report.stats.runs import Arm, Comparison, Studies
 
 PAPER: dict[str, Any] = json.loads(Path(__file__).with_suffix(".json").read_bytes())
 PRINTED_F1: dict[str, dict[str, list[float]]] = PAPER["micro_macro_weighted_f1"]

@@ -1,9 +1,9 @@
 """Losses that the paper does not have: the repaired one, and those of its future work."""
 
-from dosa_pipeline.report.document import Block, Finding, Section
-from dosa_pipeline.report.paper import PAPER, dosa, sea
-from dosa_pipeline.report.runs import Studies, counterpart
+from dosa_pipeline.report.paper.printed import PAPER, dosa, sea
+from dosa_pipeline.report.render.document import Block, Finding, Section
 from dosa_pipeline.report.sections import pairs
+from dosa_pipeline.report.stats.runs import Studies, counterpart
 
 METRICS = ("macro_f1", "inverse_weighted_f1", "micro_f1")
 

@@ -7,12 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
-from dosa_pipeline.report import paper, plots
-from dosa_pipeline.report.cells import METRIC_NAMES, absent_cell
-from dosa_pipeline.report.document import Figure
-from dosa_pipeline.report.paper import PAPER
-from dosa_pipeline.report.runs import Arm, Comparison, Runs, Studies, runs_of
-from dosa_pipeline.report.sections import diagram
+from dosa_pipeline.report.paper import diagram
+from dosa_pipeline.report.paper import printed as paper
+from dosa_pipeline.report.paper.printed import PAPER
+from dosa_pipeline.report.render import plots
+from dosa_pipeline.report.render.cells import METRIC_NAMES, absent_cell
+from dosa_pipeline.report.render.document import Figure
+from dosa_pipeline.report.stats.runs import Arm, Comparison, Runs, Studies, runs_of
 
 SPREAD = "Means over seeds, with bars of one standard deviation."
 

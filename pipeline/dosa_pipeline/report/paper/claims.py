@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.stats import rankdata
 
-from dosa_pipeline.report import paper
-from dosa_pipeline.report.bootstrap import over_seeds
-from dosa_pipeline.report.cells import METRIC_NAMES, counted, listed
-from dosa_pipeline.report.paper import PAPER, PRINTED_F1, PRINTED_RARE, cifdm, dosa, sea
-from dosa_pipeline.report.runs import Arm, Difference, Runs, Studies, difference
-from dosa_pipeline.report.statistics import SMALLEST_CORRELATION, SMALLEST_GAIN
+from dosa_pipeline.report.paper import printed as paper
+from dosa_pipeline.report.paper.printed import PAPER, PRINTED_F1, PRINTED_RARE, cifdm, dosa, sea
+from dosa_pipeline.report.render.cells import METRIC_NAMES, counted, listed
+from dosa_pipeline.report.stats.bootstrap import over_seeds
+from dosa_pipeline.report.stats.runs import Arm, Difference, Runs, Studies, difference
+from dosa_pipeline.report.stats.significance import SMALLEST_CORRELATION, SMALLEST_GAIN
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,19 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from dosa.datasets.catalogue import catalogue
-from dosa_pipeline.report import cells, paper
-from dosa_pipeline.report.cells import METRIC_NAMES, NOTHING, count_cell, value_cell
-from dosa_pipeline.report.document import Block, Cell, Columns, Row, Section, Table
-from dosa_pipeline.report.paper import F1_METRICS, PAPER, PRINTED_F1, PRINTED_RARE, RARE_METRICS
-from dosa_pipeline.report.runs import Comparison, Studies
-from dosa_pipeline.report.sections.paper_figures import figures
+from dosa_pipeline.report.paper import printed as paper
+from dosa_pipeline.report.paper.figures import figures
+from dosa_pipeline.report.paper.printed import (
+    F1_METRICS,
+    PAPER,
+    PRINTED_F1,
+    PRINTED_RARE,
+    RARE_METRICS,
+)
+from dosa_pipeline.report.render import cells
+from dosa_pipeline.report.render.cells import METRIC_NAMES, NOTHING, count_cell, value_cell
+from dosa_pipeline.report.render.document import Block, Cell, Columns, Row, Section, Table
+from dosa_pipeline.report.stats.runs import Comparison, Studies
 
 SPREAD = "Mean ± standard deviation over seeds; the better of our two means is bold."
 

@@ -1,0 +1,1 @@
+"""Documents, and how they become pages, figures and tables."""

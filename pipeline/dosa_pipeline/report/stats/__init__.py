@@ -1,0 +1,1 @@
+"""Runs grouped for comparison, their intervals, and tests."""
