@@ -1,8 +1,10 @@
 """What all the classifiers share: input checks, label names, and the scikit-learn interface."""
 
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from inspect import signature
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -10,12 +12,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from dosa._numerics.f1 import f1_along
+from dosa._numerics.f1 import macro_f1_of_known
+from dosa._numerics.outliers import OutlierWarning, find_outliers
+from dosa._utils.checks import check_sample_weight, check_seed
 from dosa._utils.errors import InputError
+from dosa._utils.targets import (
+    Targets,
+    as_array,
+    column_names,
+    is_yes_or_no,
+    match_columns,
+    read_targets,
+)
 
 Matrix = Any  # a float array or a CSR matrix, (rows, features)
 _CHUNK_CELLS = 2**20
@@ -26,13 +37,28 @@ _CHUNK_ROWS = 1024
 class Task:
     """Checked training rows.
 
-    `Y` is float32 with a column for each label met so far, the `n_old` earlier ones first.
-    A cell is 0, 1, or NaN where the task does not show it.
+    Attributes
+    ----------
+    X : float ndarray or CSR matrix of shape (rows, features)
+        Rows of any other shape are flattened; the estimator's `row_shape_` restores them.
+    Y : float32 ndarray of shape (rows, labels)
+        A column for each label met so far. A cell is 0, 1, or NaN where the task does not show it.
+    n_old : int
+        The labels of earlier tasks, which come first.
+    sample_weight : float ndarray of shape (rows,), or None
+        None negative, and not all zero.
+    arguments : mapping
+        What else the fit was given, of the estimator's `_task_arguments`.
+    is_batch : bool
+        It comes from `partial_fit`.
     """
 
     X: Matrix
     Y: np.ndarray
     n_old: int = 0
+    sample_weight: np.ndarray | None = None
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    is_batch: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,7 +107,14 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     label_names_ : list of str
-        In order of arrival; taken from a frame's columns, else ``label0``, ``label1``, ...
+        In order of arrival; from a frame's columns or a series' name, else ``label0``, ...
+    label_classes_ : dict of str to list
+        The negative and the positive class of each label that came as a vector of other classes
+        than no and yes, such as ham and spam.
+    classes_ : ndarray
+        The two classes of a single label; else the labels' positions.
+    row_shape_ : tuple of int or None
+        The shape of a row, if it has more than one axis.
     n_tasks_ : int
         Tasks learned so far.
     seed_ : int
@@ -89,11 +122,14 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
     """
 
     _takes_unknown_cells: ClassVar[bool] = False
+    _task_arguments: ClassVar[tuple[str, ...]] = ()  # the keywords that `fit_together` passes on
 
     label_names_: list[str]
+    label_classes_: dict[str, list[Any]]
+    classes_: np.ndarray
+    row_shape_: tuple[int, ...] | None
     n_tasks_: int
     seed_: int
-    classes_: np.ndarray
     flat_target_: bool
 
     def check_arguments(self) -> None:
@@ -117,6 +153,14 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         """The checked rows in the blocks that `_scores` takes."""
         return dense_chunks(X)
 
+    def _takes_any_shape(self) -> bool:
+        """Whether a row may have several axes, as an image does."""
+        return False
+
+    def _minds_outliers(self) -> bool:
+        """Whether the coming task sets a scale that a few far values would spoil."""
+        return self.n_tasks_ == 0 and getattr(self, "scaling", None) in ("minmax", "standard")
+
     def capabilities(self) -> Capabilities:
         """What it can do with its present arguments."""
         predicts_as_here = type(self).predict is MultiLabelClassifier.predict
@@ -130,8 +174,24 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         """The inverse of `_export_state`; the attributes of this base class are already set."""
         raise NotImplementedError
 
+    def _export_for_prediction(self) -> dict[str, np.ndarray]:
+        """`_export_state` without what only further learning needs. `_import_state` takes both."""
+        return self._export_state()
+
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn afresh from `X` (rows, features) and `y` (rows, labels) of 0 and 1."""
+        """Learn afresh.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (rows, features)
+        y : array-like or sparse matrix of shape (rows, labels), or (rows,) with two classes
+            0 and 1, ±1, booleans, or words such as TRUE and FALSE. NaN or None is an unknown
+            cell, where `capabilities` allows those.
+
+        Returns
+        -------
+        self
+        """
         self.fit_together([self], X, y)
         return self
 
@@ -143,42 +203,91 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         *,
         labels: Sequence[str] | None = None,
         afresh: bool = True,
+        **arguments: Any,
     ) -> None:
-        """`fit` (afresh) or `fit_task` for models that differ only in their seed.
+        """Fit models that differ only in their seed. After an error every model is as it was.
 
-        The torch engine trains them as one batch. After an error every model is as it was.
+        Parameters
+        ----------
+        models : sequence of estimators
+            The torch engine trains them as one batch.
+        X : array-like or sparse matrix of shape (rows, features)
+        Y : array-like or sparse matrix of shape (rows, labels)
+        labels : sequence of str, optional
+            The names of the columns of `Y`.
+        afresh : bool, default=True
+            As `fit` does; if False, as `fit_task` does.
+        **arguments
+            Those that the estimator's `fit_task` takes besides, such as `sample_weight`.
         """
-        drafts = [copy(model) for model in models]
-        for draft in drafts:
-            if afresh or not hasattr(draft, "n_tasks_"):
-                draft._forget()
-            task = draft._open_task(X, Y, labels)
-        type(drafts[0])._learn_together(drafts, task)
-        for model, draft in zip(models, drafts, strict=True):
-            draft.n_tasks_ += 1
-            model.__dict__ = draft.__dict__
+        _fit(models, X, Y, labels=labels, afresh=afresh, arguments=arguments)
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """Scores, (rows, labels), that are positive exactly where a label is predicted."""
+        """Scores that are positive exactly where a label is predicted.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (rows, features)
+
+        Returns
+        -------
+        ndarray of shape (rows, labels), or (rows,) if `y` was a vector
+        """
         check_is_fitted(self)
         chunks = self._blocks(self._check_rows(X, reset=False))
         scores = np.concatenate([self._scores(chunk) for chunk in chunks])
         return scores[:, 0] if self.flat_target_ else scores
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """0 or 1 for each row and label; a class for each row if `y` was one-dimensional."""
+        """The labels of each row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (rows, features)
+
+        Returns
+        -------
+        ndarray of shape (rows, labels)
+            0 or 1, in the order of `label_names_`. If `y` was a vector, a class for each row.
+        """
         predicted = (self.decision_function(X) > 0).astype(np.int64)
         return self.classes_[predicted] if self.flat_target_ else predicted
 
     def score(self, X: ArrayLike, y: Any) -> float:
-        """Macro F1."""
-        truth = y.toarray() if sparse.issparse(y) else np.asarray(y)
-        predicted = self.decision_function(X) > 0
-        if self.flat_target_:
-            truth, predicted = truth.reshape(-1, 1) == self.classes_[1], predicted[:, None]
-        if truth.shape != predicted.shape:
-            raise InputError(f"y has shape {truth.shape}, but the predictions {predicted.shape}.")
-        return float(f1_along(truth, predicted).mean())
+        """Macro F1 on the known cells.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (rows, features)
+        y : array-like or sparse matrix of shape (rows, labels) or (rows,)
+            As for `fit`. A frame's columns are matched by name, and may be some of the labels.
+
+        Returns
+        -------
+        float
+        """
+        said = self.predict(X)
+        predicted = (said == self.classes_[1])[:, None] if self.flat_target_ else said == 1
+        columns = match_columns(column_names(y), self.label_names_)
+        predicted, first = predicted[:, columns], np.array(self.label_names_)[columns][0]
+        truth = read_targets(y, "y", self.label_classes_.get(first))
+        if truth.positive.shape != predicted.shape:
+            raise InputError(
+                f"y has shape {truth.positive.shape}, but the predictions {predicted.shape}."
+            )
+        if truth.known is not None and not truth.known.any():
+            raise InputError("y has no known cell, so there is nothing to score.")
+        return macro_f1_of_known(truth.positive, predicted, truth.known)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle of an earlier release gets the defaults of what has been added since."""
+        super().__setstate__(state)
+        for name, argument in signature(type(self).__init__).parameters.items():
+            if argument.default is not argument.empty and not hasattr(self, name):
+                setattr(self, name, argument.default)
+        if "label_names_" in state and "label_classes_" not in state:
+            self.row_shape_, self.label_classes_ = None, {}
+            self._note_classes(self.label_names_[0], self.classes_ if self.flat_target_ else None)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -188,95 +297,182 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _check_rows(self, X: ArrayLike, *, reset: bool) -> Matrix:
+    def _check_rows(self, X: Any, *, reset: bool) -> Matrix:
+        if self._takes_any_shape() and not sparse.issparse(X):
+            shape = tuple(X.shape if hasattr(X, "shape") else np.asarray(X).shape)
+            if len(shape) > 2:
+                if reset:
+                    self.row_shape_ = shape[1:]
+                elif shape[1:] != (fitted := self.row_shape_ or (self.n_features_in_,)):
+                    raise InputError(f"A row of X has shape {shape[1:]}, but in the fit {fitted}.")
+                X = np.asarray(X).reshape(shape[0], np.prod(shape[1:]))
         return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=[float, np.float32])
 
     def _forget(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         seed = getattr(self, "random_state", 0)
+        check_seed(seed)
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
-        elif int(seed) < 0:
-            raise InputError(f"random_state must be 0 or more, not {seed}.")
-        self.seed_, self.n_tasks_, self.label_names_ = int(seed), 0, []
+        self.seed_, self.n_tasks_, self.row_shape_ = int(seed), 0, None
+        self.label_names_, self.label_classes_ = [], {}
 
-    def _open_task(self, X: ArrayLike, Y: Any, labels: Sequence[str] | None) -> Task:
+    def _open_task(
+        self,
+        X: ArrayLike,
+        Y: Any,
+        labels: Sequence[str] | None,
+        arguments: Mapping[str, Any],
+        *,
+        is_batch: bool,
+        classes: Any,
+    ) -> Task:
         """Check a task and note its labels."""
+        kind = type(self).__name__
         self.check_arguments()
-        if Y is None:
+        if getattr(self, "predicts_only_", False):
             raise InputError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
+                f"This {kind} was saved without its state for further learning, so it can only "
+                "predict. Go on from a model that was saved whole, or fit afresh."
             )
-        rows = self._check_rows(X, reset=self.n_tasks_ == 0)
-        shown, classes = _read_targets(Y, unknown_cells=self._takes_unknown_cells)
-        check_consistent_length(rows, shown)
-        n_old = len(self.label_names_)
-        names = _name_labels(Y, labels, shown.shape[1], self.label_names_)
+        given = {name: value for name, value in arguments.items() if value is not None}
+        for name in given.keys() - self._task_arguments:
+            raise InputError(f"{kind} takes no {name}.")
+        if Y is None:
+            raise InputError(f"{kind} requires y to be passed, but the target y is None.")
+        rows, cells = self._check_rows(X, reset=self.n_tasks_ == 0), as_array(Y, "Y")
+        if len(cells) != rows.shape[0]:
+            raise InputError(
+                f"X and Y have inconsistent numbers of samples: {rows.shape[0]} and {len(cells)}."
+            )
+        n_old, count = len(self.label_names_), cells[:1].size
+        labels = column_names(Y) if labels is None else labels
+        names = _name_labels(labels, count, self.label_names_, again=is_batch)
+        shown = self._read_targets(cells, names[0], classes)
         self.label_names_ = list(dict.fromkeys([*self.label_names_, *names]))
+        self._note_classes(names[0], shown.classes)
         column_of = {name: column for column, name in enumerate(self.label_names_)}
-        targets = np.full((len(shown), len(column_of)), np.nan, np.float32)
-        targets[:, [column_of[name] for name in names]] = shown
-        self.flat_target_ = classes is not None and len(column_of) == 1
-        self.classes_ = np.asarray(classes if self.flat_target_ else range(len(column_of)))
-        return Task(rows, targets, n_old)
+        targets = shown.positive.astype(np.float32)
+        if shown.known is not None:
+            targets[~shown.known] = np.nan
+        if names != self.label_names_:
+            own, targets = targets, np.full((len(cells), len(column_of)), np.nan, np.float32)
+            targets[:, [column_of[name] for name in names]] = own
+        weights = check_sample_weight(given.pop("sample_weight", None), len(cells))
+        return Task(rows, targets, n_old, weights, given, is_batch)
+
+    def _read_targets(self, cells: np.ndarray, label: str, stated: Any) -> Targets:
+        """A vector is read by the classes that its label had, so the positive one stays so."""
+        classes = None
+        if cells.ndim == 1:
+            if label in self.label_names_:
+                classes = self.label_classes_.get(label, [0, 1])
+                classes = self.classes_ if self.flat_target_ else classes
+            elif stated is not None:
+                classes = read_targets(stated, "classes").classes
+            else:  # a new label may show only one of an earlier label's classes
+                seen = set(map(str, cells.tolist()))
+                pairs = self.label_classes_.values()
+                classes = next((pair for pair in pairs if seen <= set(map(str, pair))), None)
+        shown = read_targets(cells, "Y", classes)
+        if shown.known is not None and not self._takes_unknown_cells:
+            raise InputError(
+                "Y contains NaN. Drop those rows, or use SEAClassifier or DOSAPlusClassifier, "
+                "which read NaN as an unknown cell."
+            )
+        return shown
+
+    def _note_classes(self, label: str, classes: np.ndarray | None) -> None:
+        """`classes` are those of the latest task, if it was a vector."""
+        count = len(self.label_names_)
+        self.flat_target_ = classes is not None and count == 1
+        # scikit-learn's scorers take the last class as positive, even for a one-column matrix.
+        self.classes_ = np.asarray(classes if self.flat_target_ else range(max(count, 2)))
+        if classes is not None and not is_yes_or_no(classes):
+            self.label_classes_ = self.label_classes_ | {label: classes.tolist()}
+
+    def _warn_of_outliers(self, task: Task) -> None:
+        if self._minds_outliers() and (outliers := find_outliers(task.X)):
+            robust = ", or set scaling='robust'" if hasattr(self, "scaling") else ""
+            found = outliers.describe(getattr(self, "feature_names_in_", None))
+            warnings.warn(f"{found} Mend or drop them{robust}.", OutlierWarning, stacklevel=5)
 
 
 class ContinualClassifier(MultiLabelClassifier):
     """A classifier that can go on to learn further labels from further rows."""
 
     def fit_task(self, X: ArrayLike, y: ArrayLike, labels: Sequence[str] | None = None) -> Self:
-        """Learn one more task, whose `y` holds only its own labels.
+        """Learn one more task.
 
-        The labels are new, unless `labels` or the columns of a frame name earlier ones.
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (rows, features)
+        y : array-like or sparse matrix of shape (rows, labels) or (rows,)
+            As for `fit`, with only the task's own labels.
+        labels : sequence of str, optional
+            Their names; by default those of a frame or a series. A name of an earlier task is
+            the same label again, and a label without a name is new.
+
+        Returns
+        -------
+        self
         """
         self.fit_together([self], X, y, labels=labels, afresh=False)
         return self
 
+    def _partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        labels: Sequence[str] | None = None,
+        classes: ArrayLike | None = None,
+        **arguments: Any,
+    ) -> Self:
+        """`fit_task`, but columns without names are the known labels in order, then new ones.
 
-def _read_targets(Y: Any, *, unknown_cells: bool) -> tuple[np.ndarray, np.ndarray | None]:
-    """A float32 matrix of 0, 1 and NaN; for a one-dimensional `Y`, its two classes as well."""
-    cells = check_array(
-        Y.toarray() if sparse.issparse(Y) else Y,
-        ensure_2d=False,
-        dtype=None,
-        ensure_all_finite=False,
-        input_name="Y",
-    )
-    if cells.ndim == 1:
-        check_classification_targets(cells)
-        classes = np.unique(cells)
-        if len(classes) == 1 and classes[0] in (0, 1):
-            classes = np.array([0, 1], dtype=cells.dtype)
-        if len(classes) != 2:
-            raise InputError(
-                f"Only binary classification is supported for a one-dimensional y, but it has "
-                f"{len(classes)} class(es). Pass a matrix with a 0/1 column for each label."
-            )
-        return (cells == classes[1]).astype(np.float32)[:, None], classes
-    unknown = cells != cells
-    if unknown.any() and not unknown_cells:
-        raise InputError(
-            "Y contains NaN. Drop those rows, or use SEAClassifier or DOSAPlusClassifier, "
-            "which read NaN as an unknown cell."
-        )
-    stray = ~(unknown | (cells == 0) | (cells == 1))
-    if stray.any():
-        raise InputError(
-            f"Y must hold 0 and 1, with a column for each label, but it holds "
-            f"{cells[stray].tolist()[0]!r}. Multi-class and continuous targets are not supported."
-        )
-    return cells.astype(np.float32), None
+        `classes` are the two of a vector, of which a small batch may show only one.
+        """
+        _fit([self], X, y, labels=labels, arguments=arguments, is_batch=True, classes=classes)
+        return self
 
 
-def _name_labels(Y: Any, labels: Sequence[str] | None, count: int, known: list[str]) -> list[str]:
-    columns = list(getattr(Y, "columns", []))
-    if labels is None and columns and all(isinstance(name, str) for name in columns):
-        labels = columns
+def _fit(
+    models: Sequence[MultiLabelClassifier],
+    X: ArrayLike,
+    Y: ArrayLike,
+    *,
+    labels: Sequence[str] | None,
+    arguments: Mapping[str, Any],
+    afresh: bool = False,
+    is_batch: bool = False,
+    classes: ArrayLike | None = None,
+) -> None:
+    """Shallow copies learn, and replace the models' attributes only once all has gone well."""
+    drafts = [copy(model) for model in models]
+    for draft in drafts:
+        if afresh or not hasattr(draft, "n_tasks_"):
+            draft._forget()
+        task = draft._open_task(X, Y, labels, arguments, is_batch=is_batch, classes=classes)
+    drafts[0]._warn_of_outliers(task)
+    type(drafts[0])._learn_together(drafts, task)
+    for model, draft in zip(models, drafts, strict=True):
+        draft.n_tasks_ += 1
+        model.__dict__ = draft.__dict__
+
+
+def _name_labels(
+    labels: Sequence[str] | None, count: int, known: list[str], *, again: bool
+) -> list[str]:
     if labels is None:
+        if again and count < len(known):
+            raise InputError(
+                f"Y has {count} column(s) without names, but the model knows {len(known)} labels. "
+                "Name the columns in labels=, or give all of them, with NaN for an unknown cell."
+            )
         taken = set(known)
         fresh = (f"label{number}" for number in range(len(known), 2 * len(known) + count))
-        return [name for name in fresh if name not in taken][:count]
+        return [*(known if again else ()), *(name for name in fresh if name not in taken)][:count]
     names = [labels] if isinstance(labels, str) else [str(name) for name in labels]
     if len(names) != count or len(set(names)) != count:
         raise InputError(f"Y has {count} column(s), so it needs {count} distinct name(s): {names}.")

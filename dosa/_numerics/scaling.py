@@ -7,7 +7,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 
-SCALINGS = ("minmax", "standard", "none")
+from dosa._numerics.outliers import find_outliers
+
+SCALINGS = ("minmax", "standard", "robust", "none")
 _STANDARD_REACH = 3.0  # standard deviations on each side of the mean
 
 
@@ -23,11 +25,15 @@ class Scaler:
     def fit(cls, X: Any, kind: str) -> Self:
         """Fit on dense or sparse rows. A constant feature maps to 0.
 
-        "minmax" maps the range to [0, 1], "standard" the mean ± 3 standard deviations.
+        "minmax" maps the range to [0, 1], "standard" the mean ± 3 standard deviations, and
+        "robust" the range without the outliers.
         """
         if kind == "none":
             return cls(np.zeros(X.shape[1]), np.ones(X.shape[1]), clips=False)
         low, high = extremes(X)
+        if kind == "robust":
+            outliers = find_outliers(X)
+            low[outliers.columns], high[outliers.columns] = outliers.low, outliers.high
         varies = high > low
         if kind == "standard":
             moments = StandardScaler(with_mean=False).fit(X)
@@ -36,6 +42,21 @@ class Scaler:
         width = high - low
         varies &= width > np.finfo(float).tiny
         return cls(low, np.divide(1, width, out=np.zeros_like(width), where=varies))
+
+    def extended(self, X: Any, kind: str) -> Self:
+        """For a later task: features that were constant so far are fitted on `X`; the rest stay."""
+        constant = np.flatnonzero(self.factor == 0)
+        if not len(constant):
+            return self
+        # Their earlier value counts as a row, so that a feature may differ between tasks alone.
+        rows, earlier = X[:, constant], self.offset[None, constant]
+        if sparse.issparse(X):
+            later = self.fit(sparse.vstack([rows, sparse.csr_array(earlier)], "csr"), kind)
+        else:
+            later = self.fit(np.vstack([rows, earlier]), kind)
+        offset, factor = self.offset.copy(), self.factor.copy()
+        offset[constant], factor[constant] = later.offset, later.factor
+        return type(self)(offset, factor, self.clips)
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:

@@ -2,8 +2,12 @@
 
 import math
 from collections.abc import Collection
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
+
+import numpy as np
+from sklearn.utils import check_scalar
 
 from dosa._utils.errors import InputError, suggest
 
@@ -14,19 +18,49 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
 
 
 def check_count(name: str, value: Any, *, least: int = 1) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    _check(name, value, Integral, f"a whole number of at least {least}", min_val=least)
 
 
 def check_number(
     name: str, value: Any, *, least: float = -math.inf, most: float = math.inf
 ) -> None:
-    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
-    if not (is_number and least <= value <= most):
-        raise InputError(f"{name} must be a finite number from {least} to {most}, not {value!r}.")
+    _check(
+        name, value, Real, f"a finite number from {least} to {most}", min_val=least, max_val=most
+    )
 
 
 def check_positive(name: str, value: Any) -> None:
-    check_number(name, value, least=0)
-    if value == 0:
-        raise InputError(f"{name} must be above 0.")
+    _check(name, value, Real, "a finite number above 0", min_val=0, include_boundaries="neither")
+
+
+def check_seed(value: Any) -> None:
+    if not (value is None or isinstance(value, np.random.RandomState)):
+        wanted = "0 or more: a whole number, a RandomState or None"
+        _check("random_state", value, Integral, wanted, min_val=0)
+
+
+def check_sample_weight(weights: Any, n_rows: int) -> np.ndarray | None:
+    """A copy as floats, (rows,), or None."""
+    if weights is None:
+        return None
+    try:
+        weights = np.asarray(weights).astype(float)
+    except (TypeError, ValueError):
+        raise InputError("sample_weight must hold a number for each row.") from None
+    weights = weights if weights.ndim else np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise InputError(f"sample_weight must have shape ({n_rows},), not {weights.shape}.")
+    if not (np.isfinite(weights).all() and weights.min() >= 0):
+        raise InputError("sample_weight must hold finite numbers of 0 or more.")
+    if not weights.any():
+        raise InputError("Every sample_weight is zero, so there is no row to learn from.")
+    return weights
+
+
+def _check(name: str, value: Any, kind: type, wanted: str, **bounds: Any) -> None:
+    """`check_scalar`, which lets booleans, NaN and infinities pass and words its errors tersely."""
+    with suppress(TypeError, ValueError):
+        check_scalar(value, name, kind, **bounds)
+        if not isinstance(value, bool) and abs(value) < math.inf:
+            return
+    raise InputError(f"{name} must be {wanted}, not {value!r}.")
