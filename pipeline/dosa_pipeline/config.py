@@ -11,8 +11,10 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Discriminator,
     Field,
     StringConstraints,
+    Tag,
     ValidationError,
     model_validator,
 )
@@ -37,13 +39,16 @@ def _distinct(values: list[Any]) -> list[Any]:
 Many = Annotated[list[T], BeforeValidator(_listed), AfterValidator(_distinct)]  # one stands alone
 Name = Annotated[str, StringConstraints(min_length=1)]
 Count = Annotated[int, Field(ge=1)]
+Positive = Annotated[float, Field(gt=0)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 Values = Annotated[Many[Any], Field(min_length=1)]
 Columns = str | list[str | int]
 Order = Literal["file", "shuffled", "labels_shuffled"]
 
 
-class Section(BaseModel):
+class Block(BaseModel):
+    """A mapping of params.yaml, which refuses keys that it does not know."""
+
     model_config = ConfigDict(strict=True, frozen=True)
 
     @model_validator(mode="before")
@@ -57,21 +62,43 @@ class Section(BaseModel):
         return given
 
 
-class Tasks(Section):
+class TaskSizes(Block):
     """Each task's size, or a number of even tasks."""
 
     rows: Count | list[Count]
     labels: Count | list[Count]
 
 
-class DataFile(Section):
-    """A user's own data set."""
+class Increments(Block):
+    """The labels of the first task, and of each later one. With a base of 0 all are alike."""
 
-    path: Name
+    base: Annotated[int, Field(ge=0)] = 0
+    increment: Count
+
+
+def _form_of_tasks(given: Any) -> str:
+    keys = dict(given).keys() if isinstance(given, dict | Block) else None
+    return "int" if keys is None else "TaskSizes" if keys & {"rows", "labels"} else "Increments"
+
+
+Tasks = Annotated[
+    Annotated[Count, Tag("int")]
+    | Annotated[TaskSizes, Tag("TaskSizes")]
+    | Annotated[Increments, Tag("Increments")],
+    Discriminator(_form_of_tasks),
+]
+
+
+class DataSource(Block):
+    """A user's own data set, from a file or a function; or just the tasks of a built-in one."""
+
+    path: Name | None = None
+    loader: Name | None = None
+    args: dict[str, Any] | None = None  # the loader's
     test_path: Name | None = None
     test_size: Annotated[float, Field(gt=0, lt=1)] = 0.3
     seed: Seed = 0
-    tasks: Count | Tasks | None = None
+    tasks: Tasks | None = None
     # The rest are the options of `dosa.datasets.read`.
     labels: Columns | None = None
     tags: str | None = None
@@ -79,14 +106,31 @@ class DataFile(Section):
     ignore: Columns | None = None
     categorical: Columns | None = None
     header: bool | None = None
-    format: Literal["arff", "csv", "tsv", "parquet", "mat", "libsvm", "xc"] | None = None
+    labels_file: Name | None = None
+    test_labels_file: Name | None = None
+    label_values: str | dict[str, Any] | None = None
+    sheet: str | int | None = None
+    text: Columns | None = None
+    images: str | int | None = None
+    image_folder: Name | None = None
+    image_model: Name | None = None
+    format: Name | None = None
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
-    missing_labels: Literal["refuse", "no"] | None = None
+    missing_labels: Literal["refuse", "no", "unknown"] | None = None
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        allowed = {"loader", "args", "test_size", "seed", "tasks"} if self.loader else {"tasks"}
+        if self.path and (self.loader or self.args):
+            raise ValueError("give either 'path', or 'loader' and its 'args'.")
+        if not self.path and (stray := sorted(self.model_fields_set - allowed)):
+            raise ValueError(f"{stray[0]!r} is for a file, so it needs 'path'.")
+        return self
 
 
-class Method(Section):
+class Method(Block):
     estimator: Name
     args: dict[str, Any] = {}
     per_dataset: dict[str, dict[str, Any]] = {}
@@ -94,7 +138,7 @@ class Method(Section):
     sees: Literal["task", "old_labels", "all_tasks"] = "task"
 
 
-class Grid(Section):
+class Grid(Block):
     """Arguments and their values, all combined; then each of `one_at_a_time` changed alone."""
 
     model_config = ConfigDict(extra="allow")
@@ -102,52 +146,91 @@ class Grid(Section):
     one_at_a_time: dict[str, Values] = {}
 
 
-class Tuning(Section):
+class Tuning(Block):
     folds: Annotated[int, Field(ge=2)] = 5
     metric: Name = "macro_f1"
     seed: Seed = 0
 
 
-class Study(Section):
+class OwnMetric(Block):
+    """A user's metric. Its import path may stand alone."""
+
+    function: Name
+    takes: Literal["predictions", "scores"] | None = None
+
+
+def _as_metric(given: Any) -> Any:
+    return {"function": given} if isinstance(given, str) else given
+
+
+class Limits(Block):
+    """What one fit may use."""
+
+    seconds: Positive | None = None
+    gigabytes: Positive | None = None
+
+
+# The keys of a study that only one protocol has.
+_PROTOCOL_OF = {
+    "order": "continual",
+    "tasks": "class_incremental",
+    "label_orders": "class_incremental",
+}
+
+
+class Study(Block):
     datasets: Annotated[Many[Name], Field(min_length=1)]
     compare: Annotated[dict[str, Annotated[Many[Grid], Field(min_length=1)]], Field(min_length=1)]
-    protocol: Literal["plain", "continual"] = "plain"
+    protocol: Literal["plain", "continual", "class_incremental"] = "plain"
     labels: Literal["all", "paper"] = "all"
     order: Annotated[Many[Order], Field(min_length=1)] = ["file"]
+    tasks: Tasks = 5
+    label_orders: Count | None = None
     seeds: Annotated[Many[Seed], Field(min_length=1)] | None = None
     baselines: Many[Name] | None = None
-    metrics: dict[Name, Name] = {}  # name -> import path
+    metrics: dict[Name, Name] = {}
+    headline: Name = "macro_f1"
+    limits: Limits = Limits()
     tune: Tuning | None = None
     description: str = ""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _tunes_for_its_headline(cls, given: Any) -> Any:
+        if isinstance(given, dict) and isinstance(given.get("tune"), dict) and "headline" in given:
+            return given | {"tune": {"metric": given["headline"]} | given["tune"]}
+        return given
+
     @model_validator(mode="after")
     def _fits_its_protocol(self) -> Self:
-        if self.protocol == "plain" and "order" in self.model_fields_set:
-            raise ValueError("'order' is for tasks, so it needs 'protocol: continual'.")
+        for key, protocol in _PROTOCOL_OF.items():
+            if key in self.model_fields_set and self.protocol != protocol:
+                raise ValueError(f"{key!r} needs 'protocol: {protocol}'.")
         return self
 
 
-class RaySettings(Section):
+class RaySettings(Block):
     address: Name | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
     gpus_per_trial: Annotated[float, Field(ge=0.001, le=1)] = 0.25
     cpus_per_trial: Count = 1
     wait_for_nodes: bool = False
-    time_limit: Annotated[float, Field(gt=0)] | None = None  # seconds for one fit
+    time_limit: Positive | None = None  # seconds for one fit
+    in_process: bool = False
 
 
-class MlflowSettings(Section):
+class MlflowSettings(Block):
     log_models: bool = False
 
 
-class Settings(Section):
+class Settings(Block):
     methods: dict[Name, Method]
     studies: Annotated[dict[Name, Study], Field(min_length=1)]
     run: Annotated[Many[Name], Field(min_length=1)] | None = None
     groups: dict[Name, Many[Name]] = {}
     seeds: Annotated[Many[Seed], Field(min_length=1)] = [0, 1, 2, 3, 4]
     baselines: Many[Name] = []
-    datasets: dict[Name, DataFile] = {}
+    datasets: dict[Name, DataSource] = {}
     strict: bool = False
     ray: RaySettings = RaySettings()
     mlflow: MlflowSettings = MlflowSettings()
@@ -227,4 +310,4 @@ def _explain(error: Any) -> str:
     return str(refusal(key, reason))
 
 
-_TYPE_NAME = re.compile(r"(str|int|Tasks)$|constrained-|list\[|function-|\[key\]")
+_TYPE_NAME = re.compile(r"(str|int|TaskSizes|Increments)$|constrained-|list\[|function-|\[key\]")

@@ -9,7 +9,7 @@ import dosa
 from dosa._utils.errors import InputError
 from dosa.datasets.catalogue import Entry, catalogue
 from dosa.datasets.download import UnavailableError, fetch
-from dosa_pipeline.config import DataFile, read_settings, refusal
+from dosa_pipeline.config import DataSource, read_settings, refusal
 from dosa_pipeline.planning.combinations import combinations
 from dosa_pipeline.storage.formats import write_json
 
@@ -47,7 +47,7 @@ def _named_set(root: Path, entry: Entry, *, strict: bool) -> dict[str, Any]:
     }
 
 
-def _users_file(root: Path, name: str, file: DataFile) -> dict[str, Any]:
+def _users_file(root: Path, name: str, file: DataSource) -> dict[str, Any]:
     from dosa.datasets.options import input_files
 
     checksums = {}
