@@ -12,7 +12,7 @@ from dosa_pipeline.storage.store import Store
 _LISTED_FAILURES = 20
 
 
-class Ledger:
+class SweepProgress:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.saved: set[str] = set()

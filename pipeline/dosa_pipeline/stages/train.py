@@ -12,8 +12,9 @@ from dosa_pipeline import tracking
 from dosa_pipeline.config import read_settings
 from dosa_pipeline.execution.cluster.connection import cluster_address, connect, report_odd_nodes
 from dosa_pipeline.execution.companion import companion
+from dosa_pipeline.execution.in_process import InProcessSweep
 from dosa_pipeline.execution.machine import commit
-from dosa_pipeline.execution.progress import Ledger
+from dosa_pipeline.execution.progress import SweepProgress
 from dosa_pipeline.execution.rehearsal import try_foreign_code
 from dosa_pipeline.planning import keys
 from dosa_pipeline.planning.fits import Fits
@@ -33,19 +34,19 @@ def run(root: Path, *, refit: bool = False) -> None:
         _check_code_is_as_planned(plan)
         store.remove_leftovers()
         store.write_failures({})
-        fits, ledger = Fits(root, plan.studies, plan.datasets), Ledger(store)
+        fits, progress = Fits(root, plan.studies, plan.datasets), SweepProgress(store)
 
         def final_jobs() -> list[Job]:
-            done = ledger.saved if refit else store.finished(with_model=plan.log_models)
-            return fits.jobs(chosen(root, plan), done | ledger.causes.keys())
+            done = progress.saved if refit else store.finished(with_model=plan.log_models)
+            return fits.jobs(chosen(root, plan), done | progress.causes.keys())
 
         folds = fits.fold_jobs(plan.combinations, set() if refit else store.finished())
         if jobs := folds + final_jobs():
-            with _sweep(root, plan, fits, jobs, ledger) as sweep, tracking.follow(root):
+            with _sweep(root, plan, fits, jobs, progress) as sweep:
                 sweep.run(folds, "Cross-validating")
                 sweep.run(final_jobs(), "Training")
-        if ledger.causes:
-            raise InputError(ledger.failure_summary())
+        if progress.causes:
+            raise InputError(progress.failure_summary())
         # Whatever Tune made of it, a sweep is finished only if the store has every fit.
         if left := final_jobs():
             raise InputError(f"The sweep ended with {len(left)} trial(s) unfinished. Run it again.")
@@ -53,7 +54,7 @@ def run(root: Path, *, refit: bool = False) -> None:
         write_json(
             root / "data" / "trained.json", {"fits": len(wanted), "hash": keys.digest(wanted)}
         )
-        print(f"Trained {len(ledger.saved)} fit(s); all {len(wanted)} are in the store.")
+        print(f"Trained {len(progress.saved)} fit(s); all {len(wanted)} are in the store.")
 
 
 @contextmanager
@@ -80,9 +81,14 @@ def _check_code_is_as_planned(plan: Plan) -> None:
 
 @contextmanager
 def _sweep(
-    root: Path, plan: Plan, fits: Fits, jobs: list[Job], ledger: Ledger
-) -> Iterator["Sweep"]:
+    root: Path, plan: Plan, fits: Fits, jobs: list[Job], progress: SweepProgress
+) -> Iterator["Sweep | InProcessSweep"]:
     settings = read_settings(root).ray
+    if settings.in_process:
+        yield InProcessSweep(
+            settings, fits.data, progress, commit=commit(root), keep_models=plan.log_models
+        )
+        return
     try_foreign_code(jobs, fits.data, settings.time_limit)
     data = {job.dataset: fits.data[job.dataset] for job in jobs}
     modules = {module.partition(".")[0] for module in plan.sources}
@@ -96,8 +102,9 @@ def _sweep(
         )
 
         sweep = Sweep(
-            settings, data, ledger, scratch, commit=commit(root), keep_models=plan.log_models
+            settings, data, progress, scratch, commit=commit(root), keep_models=plan.log_models
         )
         if cluster_address(settings):
             report_odd_nodes()
-        yield sweep
+        with tracking.follow(root):
+            yield sweep

@@ -19,7 +19,7 @@ from dosa._utils.errors import InputError
 from dosa_pipeline.config import RaySettings
 from dosa_pipeline.execution.cluster.connection import can_hold, cluster_address
 from dosa_pipeline.execution.cluster.trial import FitTrial
-from dosa_pipeline.execution.progress import Ledger
+from dosa_pipeline.execution.progress import SweepProgress
 from dosa_pipeline.planning.jobs import Job
 from dosa_pipeline.storage.splits import SplitData
 
@@ -29,19 +29,19 @@ _NODE_PATIENCE_SECONDS = 60
 
 
 class Sweep:
-    """Runs lists of jobs on the connected Ray, and hands every outcome to the ledger."""
+    """Runs lists of jobs on the connected Ray, and reports every outcome to `progress`."""
 
     def __init__(
         self,
         settings: RaySettings,
         data: dict[str, SplitData],
-        ledger: Ledger,
+        progress: SweepProgress,
         scratch: Path,
         *,
         commit: str | None,
         keep_models: bool,
     ) -> None:
-        self.settings, self.ledger, self._scratch = settings, ledger, scratch
+        self.settings, self.progress, self._scratch = settings, progress, scratch
         cpus: dict[str, float] = {"CPU": settings.cpus_per_trial}
         self.needs = {"cpu": cpus, "cuda": cpus | {"GPU": settings.gpus_per_trial}}
         if not settings.wait_for_nodes:
@@ -76,8 +76,10 @@ class Sweep:
         queue = _Queue(jobs, has_gpu, pending)
         groups = {device: tune.PlacementGroupFactory([need]) for device, need in self.needs.items()}
         trainable = tune.with_parameters(FitTrial, jobs=jobs, **self._shared)
-        logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # the ledger reports failures
-        self.ledger.begin(jobs, title)
+        logging.getLogger("ray.tune").setLevel(
+            logging.CRITICAL
+        )  # failures are summed up at the end
+        self.progress.begin(jobs, title)
         try:
             with (
                 warnings.catch_warnings(action="ignore"),
@@ -96,7 +98,7 @@ class Sweep:
                     verbose=0,
                 )
         finally:
-            self.ledger.end()
+            self.progress.end()
 
 
 class _AllRecorded(Exception):
@@ -193,7 +195,7 @@ class _Watch(tune.Callback):
             index, outcomes = self._arrived.pop()
             if index in self._open:
                 self._open.remove(index)
-                self._sweep.ledger.record(self._queue.jobs[index], outcomes)
+                self._sweep.progress.record(self._queue.jobs[index], outcomes)
         if not self._open:
             raise _AllRecorded
         if (now := time.monotonic()) > self._next_look:
@@ -219,4 +221,4 @@ class _Watch(tune.Callback):
 
     def _fail(self, index: int, cause: str) -> None:
         self._open.discard(index)
-        self._sweep.ledger.fail(self._queue.jobs[index], cause)
+        self._sweep.progress.fail(self._queue.jobs[index], cause)
