@@ -13,7 +13,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from dosa._numerics.loss_recipes import RECIPES, Recipe, label_weights
+from dosa._numerics.loss_recipes import RECIPES, LossRecipe, label_weights
 from dosa._utils.errors import InputError, suggest
 
 __all__ = ["CrossEntropyLoss", "MarginLoss", "get_loss"]
@@ -22,7 +22,7 @@ __all__ = ["CrossEntropyLoss", "MarginLoss", "get_loss"]
 class _LabelLoss(nn.Module):
     label_weights: Tensor
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: LossRecipe) -> None:
         super().__init__()
         self.recipe = recipe
         self.register_buffer("label_weights", torch.ones(3, 0), persistent=False)
@@ -81,7 +81,7 @@ class MarginLoss(_LabelLoss):
         initial_margin: float = 1.0,
     ) -> None:
         super().__init__(
-            Recipe(importance, trained_margin, stop_gradient, per_row, exponential, balanced)
+            LossRecipe(importance, trained_margin, stop_gradient, per_row, exponential, balanced)
         )
         self.initial_margin = initial_margin
         self.margins = nn.Parameter(torch.empty(0), requires_grad=trained_margin)
@@ -126,7 +126,7 @@ class CrossEntropyLoss(_LabelLoss):
     """
 
     def __init__(self, *, balanced: bool = False, focal: bool = False) -> None:
-        super().__init__(Recipe(cross_entropy=True, balanced=balanced, importance=focal))
+        super().__init__(LossRecipe(cross_entropy=True, balanced=balanced, importance=focal))
 
     def forward(self, positive: Tensor, negative: Tensor, targets: Tensor) -> Tensor:
         confidence, weight = self._sides(positive, negative, targets)

@@ -4,13 +4,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dosa._numerics.rows import Rows
+from dosa._numerics.rows import ScaledRows
 
 
 class DeviceRows:
     """Gives dense batches of dense or sparse rows without asking the host."""
 
-    def __init__(self, rows: Rows, device: torch.device) -> None:
+    def __init__(self, rows: ScaledRows, device: torch.device) -> None:
         self._is_dense = len(rows.starts) == 0
         self._slots = torch.arange(int(np.diff(rows.starts).max(initial=0)), device=device)
         self._values, self._starts, self._columns, self._background = (

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Recipe(NamedTuple):
+class LossRecipe(NamedTuple):
     """See `dosa.losses.MarginLoss` and `dosa.losses.CrossEntropyLoss`."""
 
     importance: bool = False
@@ -21,24 +21,26 @@ class Recipe(NamedTuple):
     probability_floor: float = 1e-4
 
 
-_FMM = Recipe(importance=True, trained_margin=True)
+_FMM = LossRecipe(importance=True, trained_margin=True)
 RECIPES = {
-    "mm": Recipe(),
+    "mm": LossRecipe(),
     "fmm": _FMM,
     "fmm_grad": _FMM._replace(stop_gradient=False),
-    "mm_exp": Recipe(exponential=True),
+    "mm_exp": LossRecipe(exponential=True),
     "fmm_row": _FMM._replace(per_row=True),
-    "mm_trained": Recipe(trained_margin=True),
-    "fmm_fixed": Recipe(importance=True),
+    "mm_trained": LossRecipe(trained_margin=True),
+    "fmm_fixed": LossRecipe(importance=True),
     "fmm_balanced": _FMM._replace(balanced=True),
     "fmm_online": _FMM._replace(balanced=True, online=True),
-    "bce": Recipe(cross_entropy=True),
-    "bce_weighted": Recipe(cross_entropy=True, balanced=True),
-    "focal": Recipe(cross_entropy=True, importance=True),
+    "bce": LossRecipe(cross_entropy=True),
+    "bce_weighted": LossRecipe(cross_entropy=True, balanced=True),
+    "focal": LossRecipe(cross_entropy=True, importance=True),
 }
 
 
-def label_weights(recipe: Recipe, targets: np.ndarray, f1: np.ndarray | None = None) -> np.ndarray:
+def label_weights(
+    recipe: LossRecipe, targets: np.ndarray, f1: np.ndarray | None = None
+) -> np.ndarray:
     """(3, labels): the weight of a positive cell, of a negative cell, and the margin's reward.
 
     A model with the F1 score F does best to say yes from a probability of F / 2 on, and the

@@ -8,7 +8,7 @@ from dosa._numerics.loss_recipes import RECIPES
 from dosa._numerics.scaling import SCALINGS
 from dosa._utils.checks import check_choice, check_count, check_number, check_positive
 from dosa._utils.errors import InputError, suggest
-from dosa.snn.job import ENCODERS, NEURONS, Settings
+from dosa.snn.job import ENCODERS, NEURONS, NetworkSettings
 
 
 def check_arguments(model: Any) -> None:
@@ -40,7 +40,7 @@ def check_arguments(model: Any) -> None:
     choose_engine(model.engine, model._settings())
 
 
-def choose_engine(engine: str, settings: Settings) -> str:
+def choose_engine(engine: str, settings: NetworkSettings) -> str:
     can_fuse = settings.fits_kernels and str(settings.device) == "cpu"
     if engine == "fused" and not can_fuse:
         raise InputError(

@@ -15,7 +15,7 @@ from dosa._utils.state import group_of, join_groups
 from dosa.base import Capabilities, Matrix, MultiLabelClassifier, Task, dense_chunks
 from dosa.snn import inference
 from dosa.snn.arguments import check_arguments, choose_engine
-from dosa.snn.job import Member, Settings, State
+from dosa.snn.job import NetworkMember, NetworkSettings, State
 from dosa.snn.training import train
 from dosa.snn.weights import grown_weights
 
@@ -67,6 +67,8 @@ class DOSAClassifier(MultiLabelClassifier):
 
     Attributes
     ----------
+    weights_ : dict of str to ndarray
+        Named as in ``to_spikingjelly().state_dict()``. A task replaces the arrays.
     loss_curve_ : ndarray of shape (epochs,)
         Mean loss of a training row in each epoch, of all tasks so far.
     margins_ : ndarray of shape (labels,) or None
@@ -153,8 +155,10 @@ class DOSAClassifier(MultiLabelClassifier):
         """What the average row of `X` costs to predict; see `dosa.cost`."""
         return inference.count_operations(self._chunks(X))
 
-    def _settings(self) -> Settings:
-        return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
+    def _settings(self) -> NetworkSettings:
+        return NetworkSettings(
+            **{field.name: getattr(self, field.name) for field in fields(NetworkSettings)}
+        )
 
     def check_arguments(self) -> None:
         check_arguments(self)
@@ -187,7 +191,7 @@ class DOSAClassifier(MultiLabelClassifier):
         return super()._check_rows(X, reset=reset)
 
     @classmethod
-    def _learn_together(cls, models: Sequence[Self], task: Task) -> None:
+    def _learn_together(cls, models: Sequence[Self], task: Task, **options: Any) -> None:
         first = models[0]
         settings, is_first_task = first._settings(), first.n_tasks_ == 0
         scaling = "none" if first.encoder == "spikes" else first.scaling
@@ -201,7 +205,7 @@ class DOSAClassifier(MultiLabelClassifier):
             blocks = (scaled_rows(block, scaler) for block in dense_chunks(task.X[indices]))
             return np.concatenate([inference.scores(settings, weights, b, seed) for b in blocks])
 
-        members = [model._member(task) for model in models]
+        members = [model._member(task, **options) for model in models]
         rows = scaled_rows(task.X, scaler)
         results = train(first._engine(), settings, rows, members, first.n_epochs, score)
         for model, learned in zip(models, results, strict=True):
@@ -209,11 +213,11 @@ class DOSAClassifier(MultiLabelClassifier):
             model.loss_curve_ = np.concatenate([model.loss_curve_, learned.loss_curve])
             model.margin_curve_ = learned.margin_curve
 
-    def _member(self, task: Task) -> Member:
+    def _member(self, task: Task) -> NetworkMember:
         """The model grown by the task's new labels, with the targets in [-1, 1]."""
         settings, rng = self._settings(), np.random.default_rng([self.seed_, self.n_tasks_])
-        n_features, n_labels = task.X.shape[1], task.Y.shape[1]
-        weights = grown_weights(settings, self.weights_, n_features, n_labels, rng)
+        n_inputs, n_labels = inference.first_width(settings, task.X.shape[1]), task.Y.shape[1]
+        weights = grown_weights(settings, self.weights_, n_inputs, n_labels, rng)
         seed, loss_state = int(rng.integers(2**63)), self.loss_state_
         if recipe := settings.recipe:
             margins = np.ones(n_labels, np.float32)
@@ -223,7 +227,7 @@ class DOSAClassifier(MultiLabelClassifier):
                 margins[: task.n_old] = loss_state.get("margins", margins[: task.n_old])
             loss_state = {} if recipe.cross_entropy else {"margins": margins}
         targets = np.nan_to_num(2 * task.Y - 1)
-        return Member(weights, loss_state, targets, seed, task.n_old)
+        return NetworkMember(weights, loss_state, targets, seed, task.n_old)
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
         rows = scaled_rows(X, self.scaler_)

@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from dosa._numerics.rows import Rows
-from dosa.snn.job import Settings, State
+from dosa._numerics.rows import ScaledRows
+from dosa.snn.job import NetworkSettings, State
 
-Block = tuple[Settings, State, Rows, int]  # the last is the seed
+Block = tuple[NetworkSettings, State, ScaledRows, int]  # the last is the seed
 
 
-def scores(settings: Settings, weights: State, rows: Rows, seed: int) -> np.ndarray:
+def scores(settings: NetworkSettings, weights: State, rows: ScaledRows, seed: int) -> np.ndarray:
     """y⁺ − y⁻ for dense rows."""
     return _routines(settings).scores(settings, weights, rows, seed)
 
 
-def encode(settings: Settings, weights: State, rows: Rows, seed: int) -> np.ndarray:
+def encode(settings: NetworkSettings, weights: State, rows: ScaledRows, seed: int) -> np.ndarray:
     """The input from which `scores` starts: (steps, rows, features)."""
     return _routines(settings).inputs(settings, weights, rows, seed)
 
@@ -39,7 +39,17 @@ def count_operations(blocks: Iterable[Block]) -> dict[str, float]:
     }
 
 
-def _routines(settings: Settings) -> Any:
+def first_width(settings: NetworkSettings, n_features: int) -> int:
+    """How many values reach the first linear map that is not the user's own."""
+    width = n_features // settings.n_steps if settings.encoder == "spikes" else n_features
+    if not settings.has_own_modules:
+        return width
+    from dosa.snn.torch import building
+
+    return building.first_width(settings, width)
+
+
+def _routines(settings: NetworkSettings) -> Any:
     if settings.fits_kernels:
         from dosa.snn.fused import prediction as with_kernels
 

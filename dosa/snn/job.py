@@ -1,20 +1,21 @@
 """What an estimator hands to an engine, and what it gets back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
 
-from dosa._numerics.loss_recipes import RECIPES, Recipe
+from dosa._numerics.loss_recipes import RECIPES, LossRecipe
 
 NEURONS = ("plif", "lif", "relu")
 ENCODERS = ("poisson", "direct", "spikes")
 
 State = dict[str, np.ndarray]  # a torch module's state_dict, as arrays
+Penalty = dict[str, tuple[np.ndarray, np.ndarray]]  # a strength and an anchor for each weight
 
 
 @dataclass(frozen=True)
-class Settings:
+class NetworkSettings:
     """The arguments of `DOSAClassifier` that concern an engine."""
 
     n_layers: int
@@ -34,7 +35,7 @@ class Settings:
     n_jobs: int | None
 
     @property
-    def recipe(self) -> Recipe | None:
+    def recipe(self) -> LossRecipe | None:
         """The switches of a built-in loss; None for a user's own."""
         return RECIPES.get(self.loss) if isinstance(self.loss, str) else None
 
@@ -49,7 +50,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Member:
+class NetworkMember:
     """One seed's starting point for a task."""
 
     weights: State
@@ -58,9 +59,10 @@ class Member:
     seed: int
     n_old: int  # labels of earlier tasks
     freeze_old: bool = False  # train only the new labels' output weights and margins
+    penalty: Penalty = field(default_factory=dict)  # ½ Σ strength (w − anchor)² for each row
 
 
-class Trainer(Protocol):
+class NetworkTrainer(Protocol):
     """Trains some members on the same rows. Each list has an entry for each member."""
 
     def run_epoch(self, orders: list[np.ndarray]) -> list[float]:

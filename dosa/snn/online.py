@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from dosa._numerics.f1 import f1_along
-from dosa._numerics.loss_recipes import Recipe, label_weights
-from dosa.snn.job import Member, State
+from dosa._numerics.loss_recipes import LossRecipe, label_weights
+from dosa.snn.job import NetworkMember, State
 
 Scorer = Callable[[State, np.ndarray, int], np.ndarray]  # weights, row indices, seed -> scores
 
@@ -18,7 +18,7 @@ _MEMORY = 0.9  # of the running F1, from one epoch to the next
 class OnlineWeights:
     """Hides some rows from training, and weighs each label's classes by its F1 on them."""
 
-    def __init__(self, recipe: Recipe, member: Member, score: Scorer) -> None:
+    def __init__(self, recipe: LossRecipe, member: NetworkMember, score: Scorer) -> None:
         self._recipe, self._score, self._seed = recipe, score, member.seed
         order = np.random.default_rng([member.seed, 2]).permutation(len(member.targets))
         self._rows = order[: int(np.clip(_HELD_OUT_SHARE * len(order), 1, _MOST_HELD_OUT))]

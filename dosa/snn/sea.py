@@ -1,14 +1,22 @@
 """SEA: DOSA as a continual learner."""
 
+from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
 
+from dosa._numerics.rows import scaled_rows
 from dosa._utils.checks import check_choice
-from dosa.base import ContinualClassifier, Task, dense_chunks
+from dosa._utils.errors import InputError
+from dosa.base import ContinualClassifier, Matrix, Task, dense_chunks
 from dosa.snn.classifier import DOSAClassifier
-from dosa.snn.job import Member
+from dosa.snn.job import NetworkMember, State
+from dosa.snn.penalty import checked_penalty
+from dosa.snn.training import squared_gradients
 
 _LEAST_MARGIN = 1e-6
 _FULL_SCORE = 2.0  # of y⁺ − y⁻
@@ -23,8 +31,9 @@ class SEAClassifier(DOSAClassifier, ContinualClassifier):
 
     Parameters
     ----------
-    old_labels : {"hard", "soft"}, default="hard"
-        "soft" distils: the target is the old model's y⁺ − y⁻ over its margin, cut to [-1, 1].
+    old_labels : {"hard", "soft", "ignore", "negative"}, default="hard"
+        The target in an old label's cells that a task does not show: the old model's prediction,
+        its `soft_labels`, none, or 0.
     freeze_old : bool, default=False
         Train only the new labels' output weights and margins.
 
@@ -96,19 +105,116 @@ class SEAClassifier(DOSAClassifier, ContinualClassifier):
 
     def check_arguments(self) -> None:
         super().check_arguments()
-        check_choice("old_labels", self.old_labels, ("hard", "soft"))
+        check_choice("old_labels", self.old_labels, ("hard", "soft", "ignore", "negative"))
         check_choice("freeze_old", self.freeze_old, (True, False))
 
-    def _member(self, task: Task) -> Member:
+    def fit_task(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        labels: Sequence[str] | None = None,
+        *,
+        soft_targets: ArrayLike | None = None,
+        penalty: Mapping[str, tuple[ArrayLike, ArrayLike]] | None = None,
+    ) -> Self:
+        """Learn one more task.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+        y : array-like of shape (rows, labels of the task)
+            0, 1, or NaN for an unknown cell.
+        labels : list of str, optional
+            Names of the columns of `y`. They are new labels, unless these names or the columns
+            of a frame are earlier ones.
+        soft_targets : array-like of shape (rows, old labels), optional
+            Targets from 0 to 1 for the old labels' cells that `y` does not show. NaN leaves a
+            cell to `old_labels`, and exactly 0.5 leaves it out of the loss.
+        penalty : dict of str to (strength, anchor), optional
+            Adds ½ Σ strength · (w − anchor)² to the loss of each row, for the named entries of
+            `weights_`. An anchor has its entry's shape before the task, so new labels are free.
+            A strength is a number or has that shape too. `loss_curve_` leaves the penalty out.
+
+        Returns
+        -------
+        self
+        """
+        options: dict[str, Any] = {"soft_targets": soft_targets, "penalty": penalty}
+        self.fit_together([self], X, y, labels=labels, afresh=False, **options)
+        return self
+
+    def soft_labels(self, X: ArrayLike) -> np.ndarray:
+        """The targets that ``old_labels="soft"`` distils.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+
+        Returns
+        -------
+        ndarray of shape (rows, labels)
+            (1 + (y⁺ − y⁻) / margin) / 2, cut to [0, 1]. A loss without margins counts them as 2.
+        """
+        check_is_fitted(self)
+        return (1 + self._guesses(self._check_rows(X, reset=False), "soft")) / 2
+
+    def squared_gradients(
+        self, X: ArrayLike, y: ArrayLike, labels: Sequence[str] | None = None
+    ) -> State:
+        """The diagonal of the empirical Fisher information. It costs a pass for each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+        y : array-like of shape (rows, some labels)
+            0, 1, or NaN for a cell that is left out.
+        labels : list of str, optional
+            Names of the columns of `y`; by default a frame's, or else the labels learned last.
+
+        Returns
+        -------
+        dict of str to ndarray
+            For each entry of `weights_`, the mean over the rows of (∂ row's loss / ∂ weight)².
+        """
+        check_is_fitted(self)
+        if labels is None and not all(isinstance(name, str) for name in getattr(y, "columns", [0])):
+            labels = self.label_names_[-(np.shape(y)[1] if np.ndim(y) > 1 else 1) :]
+        draft = copy(self)
+        task = draft._open_task(X, y, labels)
+        if strangers := draft.label_names_[task.n_old :]:
+            raise InputError(f"The labels {strangers} have not been learned. Call fit_task first.")
+        rows, member = scaled_rows(task.X, self.scaler_), super()._member(task)
+        return squared_gradients(self._engine(), self._settings(), rows, member)
+
+    def _member(self, task: Task, soft_targets: Any = None, penalty: Any = None) -> NetworkMember:
         member = super()._member(task)
-        if task.n_old == 0:
-            return member
-        scores = np.concatenate([self._scores(block) for block in dense_chunks(task.X)])
-        if self.old_labels == "hard":
-            guesses = np.where(scores > 0, 1, -1)
-        else:
-            scale = _FULL_SCORE if self.margins_ is None else np.abs(self.margins_)
-            guesses = np.clip(scores / np.maximum(scale, _LEAST_MARGIN), -1, 1)
+        member = replace(member, penalty=checked_penalty(penalty or {}, member.weights))
         old = member.targets[:, : task.n_old]
-        old[...] = np.where(old == 0, guesses, old)
-        return replace(member, freeze_old=self.freeze_old)
+        is_open = old == 0
+        if soft_targets is not None:
+            given = _checked_soft_targets(soft_targets, old.shape)
+            np.copyto(old, 2 * given - 1, where=is_open & ~np.isnan(given))
+            is_open &= np.isnan(given)
+        if is_open.any() and self.old_labels != "ignore":
+            guesses = self._guesses(task.X, self.old_labels)
+            np.copyto(old, guesses, where=is_open)
+        return replace(member, freeze_old=self.freeze_old and task.n_old > 0)
+
+    def _guesses(self, X: Matrix, kind: str) -> np.ndarray:
+        """Targets in [-1, 1] for the labels learned so far."""
+        if kind == "negative":
+            return np.array(-1)
+        scores = np.concatenate([self._scores(block) for block in dense_chunks(X)])
+        if kind == "hard":
+            return np.where(scores > 0, 1, -1)
+        scale = _FULL_SCORE if self.margins_ is None else np.abs(self.margins_)
+        return np.clip(scores / np.maximum(scale, _LEAST_MARGIN), -1, 1)
+
+
+def _checked_soft_targets(given: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
+    targets = np.asarray(given, np.float32)
+    if targets.shape != shape:
+        raise InputError(f"soft_targets must be (rows, old labels), {shape}, not {targets.shape}.")
+    if ((targets < 0) | (targets > 1)).any():
+        raise InputError("soft_targets must lie from 0 to 1, or be NaN.")
+    return targets

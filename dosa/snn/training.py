@@ -8,8 +8,8 @@ from math import isfinite
 import numpy as np
 from tqdm import trange
 
-from dosa._numerics.rows import Rows
-from dosa.snn.job import Member, Settings, State, Trainer
+from dosa._numerics.rows import ScaledRows
+from dosa.snn.job import NetworkMember, NetworkSettings, NetworkTrainer, State
 from dosa.snn.online import OnlineWeights, Scorer
 
 
@@ -22,7 +22,12 @@ class Learned:
 
 
 def train(
-    engine: str, settings: Settings, rows: Rows, members: list[Member], n_epochs: int, score: Scorer
+    engine: str,
+    settings: NetworkSettings,
+    rows: ScaledRows,
+    members: list[NetworkMember],
+    n_epochs: int,
+    score: Scorer,
 ) -> list[Learned]:
     """Train the members, as one batched model where the engine can."""
     is_batched = engine == "torch" and not settings.has_own_modules and settings.recipe
@@ -33,7 +38,7 @@ def train(
         online = [OnlineWeights(settings.recipe, member, score) for member in members]
         members = [replace(m, targets=o.shown) for m, o in zip(members, online, strict=True)]
 
-    def reweigh(trainer: Trainer) -> None:
+    def reweigh(trainer: NetworkTrainer) -> None:
         if online:
             pairs = zip(online, trainer.weights(), strict=True)
             trainer.set_label_weights([one.update(weights) for one, weights in pairs])
@@ -42,7 +47,22 @@ def train(
         return _run_epochs(_trainer(engine, settings, rows, members), members, n_epochs, reweigh)
 
 
-def _trainer(engine: str, settings: Settings, rows: Rows, members: list[Member]) -> Trainer:
+def squared_gradients(
+    engine: str, settings: NetworkSettings, rows: ScaledRows, member: NetworkMember
+) -> State:
+    """The mean over the rows of (∂ row's loss / ∂ weight)²."""
+    if engine == "fused" and settings.recipe:
+        from dosa.snn.fused.trainer import FusedTrainer
+
+        return FusedTrainer(replace(settings, batch_size=1), rows, member).squared_gradients()
+    from dosa.snn.torch import fisher
+
+    return fisher.squared_gradients(settings, rows, member)
+
+
+def _trainer(
+    engine: str, settings: NetworkSettings, rows: ScaledRows, members: list[NetworkMember]
+) -> NetworkTrainer:
     if engine == "fused":
         from dosa.snn.fused.trainer import FusedTrainer
 
@@ -52,7 +72,7 @@ def _trainer(engine: str, settings: Settings, rows: Rows, members: list[Member])
     return TorchTrainer(settings, rows, members)
 
 
-def _own_draws(engine: str, settings: Settings, seed: int) -> AbstractContextManager[None]:
+def _own_draws(engine: str, settings: NetworkSettings, seed: int) -> AbstractContextManager[None]:
     """Seed whatever a user's torch code draws, dropout for one."""
     if engine == "fused" and settings.recipe:
         return nullcontext()
@@ -63,7 +83,10 @@ def _own_draws(engine: str, settings: Settings, seed: int) -> AbstractContextMan
 
 
 def _run_epochs(
-    trainer: Trainer, members: list[Member], n_epochs: int, after_epoch: Callable[[Trainer], None]
+    trainer: NetworkTrainer,
+    members: list[NetworkMember],
+    n_epochs: int,
+    after_epoch: Callable[[NetworkTrainer], None],
 ) -> list[Learned]:
     n_rows, n_labels = members[0].targets.shape
     shufflers = [np.random.default_rng([member.seed, 1]) for member in members]

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from dosa.snn.job import Settings, State
+from dosa.snn.job import NetworkSettings, State
 
 
 def grown_weights(
-    settings: Settings, old: State, n_features: int, n_labels: int, rng: np.random.Generator
+    settings: NetworkSettings, old: State, n_inputs: int, n_labels: int, rng: np.random.Generator
 ) -> State:
     """`old` with new output neurons up to `n_labels`; all layers are new if `old` is empty."""
-    weights = dict(old) or _first_weights(settings, n_features, rng)
+    weights = dict(old) or _first_weights(settings, n_inputs, rng)
     for side in head_sides(weights):
-        n_old, n_inputs = weights[f"{side}.weight"].shape
-        for name, new in _linear(side, n_inputs, n_labels - n_old, rng).items():
+        n_old, width = weights[f"{side}.weight"].shape
+        for name, new in _linear(side, width, n_labels - n_old, rng).items():
             weights[name] = np.concatenate([weights[name], new])
     return weights
 
@@ -27,13 +27,8 @@ def linear_layers(weights: State) -> list[str]:
     return [name for name in names if f"{name}.weight" in weights]
 
 
-def _first_weights(settings: Settings, n_features: int, rng: np.random.Generator) -> State:
+def _first_weights(settings: NetworkSettings, width: int, rng: np.random.Generator) -> State:
     """A user's own modules bring their weights, so those are left out."""
-    width = n_features // settings.n_steps if settings.encoder == "spikes" else n_features
-    if settings.has_own_modules:
-        from dosa.snn.torch.building import first_width
-
-        width = first_width(settings, width)
     weights: State = {}
     for layer in range(settings.n_layers if settings.backbone is None else 0):
         weights |= _linear(f"backbone.{2 * layer}", width, settings.n_neurons, rng)

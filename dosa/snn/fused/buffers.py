@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from dosa._utils.errors import InputError
 from dosa.snn.fused.kernels.products import COLUMNS
 from dosa.snn.fused.kernels.tables import BITS, TABLE_SIZE
-from dosa.snn.job import Settings, State
+from dosa.snn.job import NetworkSettings, State
 from dosa.snn.weights import head_sides, linear_layers
 
 _CACHE_LINE = 64
@@ -67,7 +67,7 @@ def aligned(*shape: int, dtype: DTypeLike = np.float32) -> np.ndarray:
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
-def new_net(settings: Settings, weights: State, n_features: int) -> Net:
+def new_net(settings: NetworkSettings, weights: State, n_features: int) -> Net:
     sides, n_labels = head_sides(weights), len(weights["head.positive.bias"])
     sizes = [len(weights[f"{name}.bias"]) for name in linear_layers(weights)]
     layers, start = [], 0

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dosa._numerics.rows import Rows, row_keys
+from dosa._numerics.rows import ScaledRows, row_keys
 from dosa.snn.fused.buffers import Net, Work, layer_input, new_net, new_work
 from dosa.snn.fused.kernels.network import forward
-from dosa.snn.job import Settings, State
+from dosa.snn.job import NetworkSettings, State
 
 _BATCH_SIZE = 64
 
 
-def scores(settings: Settings, weights: State, rows: Rows, seed: int) -> np.ndarray:
+def scores(settings: NetworkSettings, weights: State, rows: ScaledRows, seed: int) -> np.ndarray:
     """y⁺ − y⁻ for dense rows."""
     net = new_net(settings, weights, len(rows.background))
     batches = [
@@ -22,11 +22,13 @@ def scores(settings: Settings, weights: State, rows: Rows, seed: int) -> np.ndar
     return np.concatenate(batches)
 
 
-def inputs(settings: Settings, weights: State, rows: Rows, seed: int) -> np.ndarray:
+def inputs(settings: NetworkSettings, weights: State, rows: ScaledRows, seed: int) -> np.ndarray:
     return _activity(settings, weights, rows, seed)[0]
 
 
-def count_synapses(settings: Settings, weights: State, rows: Rows, seed: int) -> np.ndarray:
+def count_synapses(
+    settings: NetworkSettings, weights: State, rows: ScaledRows, seed: int
+) -> np.ndarray:
     """Spikes, accumulates, multiply-accumulates and dense operations, summed over the rows."""
     net = new_net(settings, weights, len(rows.background))
     counts = np.zeros(4)
@@ -39,7 +41,9 @@ def count_synapses(settings: Settings, weights: State, rows: Rows, seed: int) ->
     return counts
 
 
-def _activity(settings: Settings, weights: State, rows: Rows, seed: int) -> list[np.ndarray]:
+def _activity(
+    settings: NetworkSettings, weights: State, rows: ScaledRows, seed: int
+) -> list[np.ndarray]:
     """What enters each linear map for dense rows: (steps, rows, inputs), the encoder's first."""
     net = new_net(settings, weights, len(rows.background))
     batches = [
@@ -49,7 +53,7 @@ def _activity(settings: Settings, weights: State, rows: Rows, seed: int) -> list
     return [np.concatenate(layer, axis=1) for layer in zip(*batches, strict=True)]
 
 
-def _run(net: Net, rows: Rows, seed: int) -> Iterator[tuple[Work, int]]:
+def _run(net: Net, rows: ScaledRows, seed: int) -> Iterator[tuple[Work, int]]:
     keys = row_keys(rows, seed)
     work = new_work(net, min(len(keys), _BATCH_SIZE))
     for start in range(0, len(keys), _BATCH_SIZE):

@@ -11,19 +11,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from joblib import effective_n_jobs
 
-from dosa._numerics.loss_recipes import Recipe, label_weights
-from dosa._numerics.rows import Rows
+from dosa._numerics.loss_recipes import LossRecipe, label_weights
+from dosa._numerics.rows import ScaledRows
 from dosa.snn.fused.buffers import Net, aligned, named_views, new_net, new_work, padded
 from dosa.snn.fused.kernels.losses import loss_gradient
 from dosa.snn.fused.kernels.network import backward, forward
 from dosa.snn.fused.kernels.steps import run_epoch, update
-from dosa.snn.job import Member, Settings, State
+from dosa.snn.job import NetworkMember, NetworkSettings, State
 
 _LEAST_SHARE = 10**7  # weights × samples of a batch that make a further thread worth waking
 
 
 class _Loss(NamedTuple):
-    recipe: Recipe
+    recipe: LossRecipe
     targets: np.ndarray
     weights: np.ndarray
     has_soft_targets: bool
@@ -39,9 +39,9 @@ class _Optimizer(NamedTuple):
 
 
 class FusedTrainer:
-    """A `dosa.snn.job.Trainer` of one member."""
+    """A `dosa.snn.job.NetworkTrainer` of one member."""
 
-    def __init__(self, settings: Settings, rows: Rows, member: Member) -> None:
+    def __init__(self, settings: NetworkSettings, rows: ScaledRows, member: NetworkMember) -> None:
         self._rows, self._member = rows, member
         self._rng = np.random.default_rng(member.seed)
         self._net = net = new_net(settings, member.weights, len(rows.background))
@@ -59,6 +59,10 @@ class FusedTrainer:
             squares=aligned(len(net.parameters)),
             steps=np.zeros(1, np.int64),
         )
+        self._strengths, self._anchors = aligned(2, len(net.parameters))
+        for name, (strength, anchor) in member.penalty.items():
+            named_views(net, self._strengths)[name][...] = strength
+            named_views(net, self._anchors)[name][...] = anchor
         self._own_loss = None
         if settings.recipe is None:
             from dosa.snn.torch.objective import StandaloneObjective
@@ -74,7 +78,7 @@ class FusedTrainer:
     def run_epoch(self, orders: list[np.ndarray]) -> list[float]:
         (order,) = orders
         keys = self._rng.bit_generator.random_raw(len(order))
-        if self._own_loss is None and len(self._works) == 1:
+        if self._own_loss is None and len(self._works) == 1 and not self._member.penalty:
             state = self._net, self._works[0], self._rows, self._loss, self._optimizer
             return [run_epoch(*state, order, keys)]
         size, value = self._batch_size, 0.0
@@ -82,6 +86,18 @@ class FusedTrainer:
             for start in range(0, len(order), size):
                 value += self._run_batch(order[start:][:size], keys[start:][:size], pool)
         return [value]
+
+    def squared_gradients(self) -> State:
+        """The mean over the rows of (∂ row's loss / ∂ weight)², for a built-in loss."""
+        net, work, n_rows = self._net, self._works[0], len(self._member.targets)
+        sums, keys = np.zeros_like(work.gradient), self._rng.bit_generator.random_raw((n_rows, 1))
+        for index, key in zip(np.arange(n_rows)[:, None], keys, strict=True):
+            forward(net, work, self._rows, index, key)
+            loss_gradient(net, work, self._loss, index)
+            backward(net, work, 1)
+            sums += np.square(work.gradient, out=work.gradient)
+        views = named_views(net, sums / n_rows)
+        return {name: views[name].copy() for name in self._member.weights}
 
     def weights(self) -> list[State]:
         return [{name: self._views[name].copy() for name in self._member.weights}]
@@ -119,11 +135,13 @@ class FusedTrainer:
         gradient = self._works[0].gradient
         for work, _, _ in shares[1:]:
             gradient += work.gradient
+        if self._member.penalty:
+            gradient += len(indices) * self._strengths * (net.parameters - self._anchors)
         update(net.parameters, gradient, self._optimizer)
         return value
 
 
-def _trainable(net: Net, member: Member, recipe: Recipe | None) -> np.ndarray:
+def _trainable(net: Net, member: NetworkMember, recipe: LossRecipe | None) -> np.ndarray:
     """1 for each parameter that is trained. A LIF layer has no w among its weights: it stays 0."""
     mask = aligned(len(net.parameters))
     views = named_views(net, mask)

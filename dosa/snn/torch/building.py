@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from dosa._utils.errors import InputError
 from dosa._utils.imports import import_object
-from dosa.snn.job import ENCODERS, Settings, State
+from dosa.snn.job import ENCODERS, NetworkSettings, State
 from dosa.snn.network import DOSANetwork, DualOutputHead, hidden_layers
 from dosa.snn.torch.tensors import seeded, to_tensors
 from dosa.snn.weights import linear_layers
@@ -27,7 +27,7 @@ class _Function(nn.Module):
         return self.function(x)
 
 
-def build_network(settings: Settings, weights: State, seed: int) -> DOSANetwork:
+def build_network(settings: NetworkSettings, weights: State, seed: int) -> DOSANetwork:
     """A user's modules keep their own starting weights until `weights` has trained ones."""
     n_labels, width = weights["head.positive.weight"].shape
     backbone: nn.Module
@@ -47,7 +47,7 @@ def build_network(settings: Settings, weights: State, seed: int) -> DOSANetwork:
     return network
 
 
-def first_width(settings: Settings, n_features: int) -> int:
+def first_width(settings: NetworkSettings, n_features: int) -> int:
     """How many values the user's encoder and backbone hand on, found by a trial run."""
     with seeded(0), torch.no_grad():
         front = nn.Sequential(_own_encoder(settings))
@@ -64,14 +64,14 @@ def first_width(settings: Settings, n_features: int) -> int:
     return int(output.shape[2])
 
 
-def _own_encoder(settings: Settings) -> nn.Module:
+def _own_encoder(settings: NetworkSettings) -> nn.Module:
     if settings.encoder in ENCODERS:
         return nn.Identity()
     encoder = _instance(settings.encoder)
     return encoder if isinstance(encoder, nn.Module) else _Function(encoder)
 
 
-def _own_backbone(settings: Settings) -> nn.Module:
+def _own_backbone(settings: NetworkSettings) -> nn.Module:
     flatten = _Function(_flatten_features)
     return nn.Sequential(_module("backbone", settings.backbone), flatten)
 
@@ -80,7 +80,7 @@ def _flatten_features(x: Tensor) -> Tensor:
     return x.flatten(2) if x.ndim > 3 else x
 
 
-def _neuron(settings: Settings) -> nn.Module:
+def _neuron(settings: NetworkSettings) -> nn.Module:
     module: Any = _module("neuron", _NEURONS.get(settings.neuron, settings.neuron))
     if settings.surrogate is not None:
         module.surrogate_function = _module("surrogate", settings.surrogate)

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-from dosa.snn.job import Settings
+from dosa.snn.job import NetworkSettings
 
 
-def encode(settings: Settings, batch: Tensor, generators: list[torch.Generator]) -> Tensor:
+def encode(settings: NetworkSettings, batch: Tensor, generators: list[torch.Generator]) -> Tensor:
     """(members, rows, features) to the network's input, (steps, members, rows, features)."""
     if settings.encoder == "spikes":
         return batch.unflatten(2, (settings.n_steps, -1)).movedim(2, 0)

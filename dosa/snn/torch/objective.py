@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from dosa._utils.errors import InputError
 from dosa._utils.imports import import_object
 from dosa.losses import get_loss
-from dosa.snn.job import Member, Settings, State
+from dosa.snn.job import NetworkMember, NetworkSettings, State
 from dosa.snn.torch.tensors import freeze_labels, new_optimizer, seeded, to_arrays, to_tensors
 
 
@@ -19,7 +19,9 @@ class Objective(nn.Module):
 
     targets: Tensor
 
-    def __init__(self, settings: Settings, member: Member, device: torch.device) -> None:
+    def __init__(
+        self, settings: NetworkSettings, member: NetworkMember, device: torch.device
+    ) -> None:
         super().__init__()
         with seeded(member.seed):
             self.loss = _started_loss(settings, member)
@@ -50,7 +52,7 @@ class Objective(nn.Module):
 class StandaloneObjective(Objective):
     """For the fused engine: takes and gives arrays, and trains the loss's own parameters."""
 
-    def __init__(self, settings: Settings, member: Member) -> None:
+    def __init__(self, settings: NetworkSettings, member: NetworkMember) -> None:
         super().__init__(settings, member, torch.device("cpu"))
         parameters = list(self.parameters())
         self._optimizer = new_optimizer(settings, parameters) if parameters else None
@@ -66,7 +68,7 @@ class StandaloneObjective(Objective):
         return value.item(), np.zeros_like(outputs) if both.grad is None else both.grad.numpy()
 
 
-def _started_loss(settings: Settings, member: Member) -> Any:
+def _started_loss(settings: NetworkSettings, member: NetworkMember) -> Any:
     """A loss of the member's own, as the last task left it, and told of this task."""
     loss: Any = get_loss(settings.loss) if settings.recipe else settings.loss
     if isinstance(loss, str):

@@ -9,25 +9,27 @@ import torch
 from spikingjelly.activation_based import neuron
 from torch import Tensor, nn
 
-from dosa._numerics.rows import Rows, row_keys
-from dosa.snn.job import Settings, State
+from dosa._numerics.rows import ScaledRows, row_keys
+from dosa.snn.job import NetworkSettings, State
 from dosa.snn.torch.building import build_network
 from dosa.snn.torch.encoding import encode
 from dosa.snn.torch.tensors import seeded
 
 
-def scores(settings: Settings, weights: State, rows: Rows, seed: int) -> np.ndarray:
+def scores(settings: NetworkSettings, weights: State, rows: ScaledRows, seed: int) -> np.ndarray:
     """y⁺ − y⁻ for dense rows."""
     network = build_network(settings, weights, seed).eval()
     outputs = [network(inputs) for inputs in _each_row(settings, rows, seed)]
     return torch.cat([positive - negative for positive, negative in outputs]).numpy()
 
 
-def inputs(settings: Settings, weights: State, rows: Rows, seed: int) -> np.ndarray:
+def inputs(settings: NetworkSettings, weights: State, rows: ScaledRows, seed: int) -> np.ndarray:
     return torch.cat(list(_each_row(settings, rows, seed)), dim=1).numpy()
 
 
-def count_synapses(settings: Settings, weights: State, rows: Rows, seed: int) -> np.ndarray:
+def count_synapses(
+    settings: NetworkSettings, weights: State, rows: ScaledRows, seed: int
+) -> np.ndarray:
     """Spikes, accumulates, multiply-accumulates and dense operations, summed over the rows."""
     network = build_network(settings, weights, seed).eval()
     counts = np.zeros(4)
@@ -56,7 +58,7 @@ def _is_binary(values: Tensor) -> bool:
     return bool(((values == 0) | (values == 1)).all())
 
 
-def _each_row(settings: Settings, rows: Rows, seed: int) -> Iterator[Tensor]:
+def _each_row(settings: NetworkSettings, rows: ScaledRows, seed: int) -> Iterator[Tensor]:
     """One row at a time, as torch rounds batches differently. The row seeds what follows it."""
     matrix = torch.from_numpy(rows.values).view(-1, 1, 1, len(rows.background))
     for row, key in zip(matrix, row_keys(rows, seed).tolist(), strict=True):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from dosa.snn.job import Settings, State
+from dosa.snn.job import NetworkSettings, State
 
 
 def to_arrays(tensors: Mapping[str, Tensor]) -> State:
@@ -29,7 +29,7 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
         yield
 
 
-def new_optimizer(settings: Settings, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
+def new_optimizer(settings: NetworkSettings, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
     kind = torch.optim.Adam if settings.optimizer == "adam" else torch.optim.SGD
     return kind(parameters, lr=settings.learning_rate, fused=True)
 

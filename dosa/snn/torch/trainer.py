@@ -6,8 +6,8 @@ from torch import Tensor
 
 from dosa._numerics.device_rows import DeviceRows
 from dosa._numerics.devices import torch_device
-from dosa._numerics.rows import Rows
-from dosa.snn.job import Member, Settings, State
+from dosa._numerics.rows import ScaledRows
+from dosa.snn.job import NetworkMember, NetworkSettings, State
 from dosa.snn.torch.building import build_network
 from dosa.snn.torch.encoding import encode
 from dosa.snn.torch.objective import Objective
@@ -16,9 +16,11 @@ from dosa.snn.torch.tensors import freeze_labels, new_optimizer, to_arrays
 
 
 class TorchTrainer:
-    """A `dosa.snn.job.Trainer`. With a user's own modules it takes one member at a time."""
+    """A `dosa.snn.job.NetworkTrainer`. With a user's own modules it takes one member at a time."""
 
-    def __init__(self, settings: Settings, rows: Rows, members: list[Member]) -> None:
+    def __init__(
+        self, settings: NetworkSettings, rows: ScaledRows, members: list[NetworkMember]
+    ) -> None:
         self._settings, self._device = settings, torch_device(settings.device)
         networks = [build_network(settings, member.weights, member.seed) for member in members]
         self._shapes = {name: value.shape for name, value in networks[0].named_parameters()}
@@ -33,10 +35,20 @@ class TorchTrainer:
         self._objectives = [Objective(settings, member, self._device) for member in members]
         trained = torch.nn.ModuleList([self._network, *self._objectives])
         self._optimizer = new_optimizer(settings, trained.parameters())
+        self._penalty = [
+            (parameter, *(self._like(parameter, part) for part in zip(*pairs, strict=True)))
+            for name, parameter in self._network.named_parameters()
+            if name in members[0].penalty and parameter.requires_grad
+            for pairs in [[member.penalty[name] for member in members]]
+        ]
         self._rows = DeviceRows(rows, self._device)
         self._generators = [
             torch.Generator(self._device).manual_seed(member.seed) for member in members
         ]
+
+    @staticmethod
+    def _like(parameter: Tensor, arrays: tuple[np.ndarray, ...]) -> Tensor:
+        return torch.from_numpy(np.stack(arrays)).to(parameter).view_as(parameter)
 
     def run_epoch(self, orders: list[np.ndarray]) -> list[float]:
         return self.queue_epoch(torch.from_numpy(np.stack(orders)).to(self._device)).tolist()
@@ -53,7 +65,8 @@ class TorchTrainer:
             members = zip(self._objectives, positive, negative, indices, strict=True)
             values = torch.stack([objective(*batch) for objective, *batch in members])
             self._optimizer.zero_grad()
-            values.sum().backward()
+            pulls = (strength * (w - anchor).square() for w, strength, anchor in self._penalty)
+            (values.sum() + indices.shape[1] / 2 * sum(pull.sum() for pull in pulls)).backward()
             self._optimizer.step()
             totals += values.detach()
         return totals

@@ -4,7 +4,7 @@ import pytest
 from dosa import DOSAClassifier
 from dosa._numerics.rows import scaled_rows
 from dosa._numerics.scaling import Scaler
-from dosa.snn.job import Member
+from dosa.snn.job import NetworkMember
 from dosa.snn.weights import grown_weights
 
 
@@ -28,7 +28,7 @@ def job():
             if settings.recipe and not settings.recipe.cross_entropy:
                 state["margins"] = rng.uniform(0.2, 1.2, n_labels).astype(np.float32)
             targets = rng.choice([-1, -1, 1, 1, 0, 0.4, -0.7], (X.shape[0], n_labels))
-            members.append(Member(weights, state, targets.astype(np.float32), seed, n_old=0))
+            members.append(NetworkMember(weights, state, targets.astype(np.float32), seed, n_old=0))
         return settings, scaled_rows(X, Scaler.fit(X, "none")), members
 
     return make

@@ -7,6 +7,7 @@ from spikingjelly.activation_based import neuron
 from torch import nn
 
 from dosa import DOSAClassifier, SEAClassifier
+from dosa._utils.errors import InputError
 from dosa.base import MultiLabelClassifier, Task
 from dosa.losses import MarginLoss
 from dosa.metrics import label_f1
@@ -130,3 +131,63 @@ def test_seeds_that_learn_together_end_near_separate_fits():
     for member, alone in zip(together, learners(), strict=True):
         alone.fit_task(X[FIRST], Y[FIRST, :2]).fit_task(X[SECOND], Y[SECOND, 2:])
         np.testing.assert_allclose(member.loss_curve_, alone.loss_curve_, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("old_labels", "rest"), [("ignore", 0), ("negative", -1)])
+def test_shown_cells_beat_soft_targets_and_those_beat_old_labels(old_labels, rest):
+    shown = np.float32([[1, np.nan, 1], [np.nan, np.nan, 0]])
+    member = after_first_task(old_labels=old_labels)._member(
+        Task(X[:2], shown, n_old=2), soft_targets=[[0, 0.75], [np.nan, 0]]
+    )
+    assert member.targets.tolist() == [[1, 0.5, 1], [rest, -1, -1]]
+
+
+def test_a_models_own_soft_labels_as_soft_targets_are_distillation():
+    given, distilled = after_first_task(old_labels="ignore"), after_first_task(old_labels="soft")
+    given.fit_task(X, Y[:, 2:], soft_targets=given.soft_labels(X))
+    np.testing.assert_allclose(given.loss_curve_, distilled.fit_task(X, Y[:, 2:]).loss_curve_, 1e-4)
+
+
+@pytest.mark.parametrize("engine", ["fused", "torch"])
+def test_a_penalty_adds_its_gradient_once_for_each_row(engine):
+    arguments = {"n_layers": 1, "optimizer": "sgd", "learning_rate": 1e-3, "batch_size": 300}
+    free, tied = (after_first_task(engine=engine, n_epochs=1, **arguments) for _ in range(2))
+    penalty = {name: (0.5, array + 2) for name, array in tied.weights_.items()}
+    free.fit_task(X, Y[:, 2:])
+    for name, array in tied.fit_task(X, Y[:, 2:], penalty=penalty).weights_.items():
+        expected = np.full(array.shape, 1e-3 * 300 * 0.5 * 2)
+        if name.startswith("head."):
+            expected[2:] = 0
+        np.testing.assert_allclose(array - free.weights_[name], expected, atol=1e-5, err_msg=name)
+
+
+@pytest.mark.parametrize("engine", ["fused", "torch"])
+@pytest.mark.parametrize("kind", ["plif", "relu"])
+def test_squared_gradients_are_those_of_single_rows(engine, kind):
+    learner = after_first_task(n_layers=1, encoder="direct", neuron=kind)
+    network = learner.to_spikingjelly().train()
+    expected = dict.fromkeys(learner.weights_, 0)
+    for inputs, y in zip(torch.from_numpy(learner.encode(X[:9])).split(1, 1), Y[:9], strict=True):
+        network.zero_grad()
+        positive, negative = network(inputs)
+        ((2 * y[1] - 1) * (positive - negative)[0, 1] - 1).square().backward()
+        for name, parameter in network.named_parameters():
+            expected[name] += parameter.grad.numpy() ** 2 / 9
+    found = learner.set_params(engine=engine).squared_gradients(X[:9], Y[:9, 1:2])
+    for name, array in expected.items():
+        np.testing.assert_allclose(found[name], array, rtol=0, atol=2e-3 * array.max())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"soft_targets": Y}, r"\(rows, old labels\)"),
+        ({"soft_targets": 2 * Y[:, :2]}, "from 0 to 1"),
+        ({"penalty": {"head.positive.bais": (1, [0, 0])}}, "Did you mean"),
+        ({"penalty": {"head.positive.weight": (1, np.zeros((2, 5)))}}, "must be a pair"),
+        ({"penalty": {"head.positive.bias": (-1, [0, 0])}}, "negative strength"),
+    ],
+)
+def test_bad_soft_targets_and_penalties_are_named(options, message):
+    with pytest.raises(InputError, match=message):
+        after_first_task(n_epochs=1).fit_task(X, Y[:, 2:], **options)
