@@ -191,7 +191,7 @@ class DOSAClassifier(MultiLabelClassifier):
         return super()._check_rows(X, reset=reset)
 
     @classmethod
-    def _learn_together(cls, models: Sequence[Self], task: Task, **options: Any) -> None:
+    def _learn_together(cls, models: Sequence[Self], task: Task) -> None:
         first = models[0]
         settings, is_first_task = first._settings(), first.n_tasks_ == 0
         scaling = "none" if first.encoder == "spikes" else first.scaling
@@ -205,7 +205,7 @@ class DOSAClassifier(MultiLabelClassifier):
             blocks = (scaled_rows(block, scaler) for block in dense_chunks(task.X[indices]))
             return np.concatenate([inference.scores(settings, weights, b, seed) for b in blocks])
 
-        members = [model._member(task, **options) for model in models]
+        members = [model._member(task) for model in models]
         rows = scaled_rows(task.X, scaler)
         results = train(first._engine(), settings, rows, members, first.n_epochs, score)
         for model, learned in zip(models, results, strict=True):

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from dosa._numerics.rows import scaled_rows
 from dosa._utils.checks import check_choice
 from dosa._utils.errors import InputError
+from dosa._utils.targets import column_names
 from dosa.base import ContinualClassifier, Matrix, Task, dense_chunks
 from dosa.snn.classifier import DOSAClassifier
 from dosa.snn.job import NetworkMember, State
@@ -51,6 +52,7 @@ class SEAClassifier(DOSAClassifier, ContinualClassifier):
     """
 
     _takes_unknown_cells = True
+    _task_arguments = ("soft_targets", "penalty")
 
     def __init__(
         self,
@@ -177,22 +179,23 @@ class SEAClassifier(DOSAClassifier, ContinualClassifier):
             For each entry of `weights_`, the mean over the rows of (∂ row's loss / ∂ weight)².
         """
         check_is_fitted(self)
-        if labels is None and not all(isinstance(name, str) for name in getattr(y, "columns", [0])):
+        if labels is None and column_names(y) is None:
             labels = self.label_names_[-(np.shape(y)[1] if np.ndim(y) > 1 else 1) :]
         draft = copy(self)
-        task = draft._open_task(X, y, labels)
+        task = draft._open_task(X, y, labels, {}, is_batch=False, classes=None)
         if strangers := draft.label_names_[task.n_old :]:
             raise InputError(f"The labels {strangers} have not been learned. Call fit_task first.")
         rows, member = scaled_rows(task.X, self.scaler_), super()._member(task)
         return squared_gradients(self._engine(), self._settings(), rows, member)
 
-    def _member(self, task: Task, soft_targets: Any = None, penalty: Any = None) -> NetworkMember:
+    def _member(self, task: Task) -> NetworkMember:
         member = super()._member(task)
-        member = replace(member, penalty=checked_penalty(penalty or {}, member.weights))
+        penalty = checked_penalty(task.arguments.get("penalty", {}), member.weights)
+        member = replace(member, penalty=penalty)
         old = member.targets[:, : task.n_old]
         is_open = old == 0
-        if soft_targets is not None:
-            given = _checked_soft_targets(soft_targets, old.shape)
+        if "soft_targets" in task.arguments:
+            given = _checked_soft_targets(task.arguments["soft_targets"], old.shape)
             np.copyto(old, 2 * given - 1, where=is_open & ~np.isnan(given))
             is_open &= np.isnan(given)
         if is_open.any() and self.old_labels != "ignore":

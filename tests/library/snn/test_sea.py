@@ -137,7 +137,7 @@ def test_seeds_that_learn_together_end_near_separate_fits():
 def test_shown_cells_beat_soft_targets_and_those_beat_old_labels(old_labels, rest):
     shown = np.float32([[1, np.nan, 1], [np.nan, np.nan, 0]])
     member = after_first_task(old_labels=old_labels)._member(
-        Task(X[:2], shown, n_old=2), soft_targets=[[0, 0.75], [np.nan, 0]]
+        Task(X[:2], shown, n_old=2, arguments={"soft_targets": [[0, 0.75], [np.nan, 0]]})
     )
     assert member.targets.tolist() == [[1, 0.5, 1], [rest, -1, -1]]
 
