@@ -174,10 +174,6 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         """The inverse of `_export_state`; the attributes of this base class are already set."""
         raise NotImplementedError
 
-    def _export_for_prediction(self) -> dict[str, np.ndarray]:
-        """`_export_state` without what only further learning needs. `_import_state` takes both."""
-        return self._export_state()
-
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn afresh.
 
@@ -331,11 +327,6 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         """Check a task and note its labels."""
         kind = type(self).__name__
         self.check_arguments()
-        if getattr(self, "predicts_only_", False):
-            raise InputError(
-                f"This {kind} was saved without its state for further learning, so it can only "
-                "predict. Go on from a model that was saved whole, or fit afresh."
-            )
         given = {name: value for name, value in arguments.items() if value is not None}
         for name in given.keys() - self._task_arguments:
             raise InputError(f"{kind} takes no {name}.")
