@@ -1,19 +1,21 @@
 """Multi-label scores.
 
-`Y_true` and `Y_pred` are (rows, labels) matrices of 0 and 1, dense or sparse; `scores` has the
-same shape and is larger where a label is likelier. A vector counts as one label. An F1 with no
-true and no predicted cell is 0. The values equal scikit-learn's, except that a single column
-stays one label here, where scikit-learn takes it for two classes.
-"""
+`Y_true` and `Y_pred` are (rows, labels) matrices, dense or sparse, of 0 and 1, ±1, booleans or
+words such as TRUE and FALSE; `scores` is larger where a label is likelier. A vector counts as one
+label. Two frames are matched by their columns' names. NaN in `Y_true` is an unknown cell and is
+left out, as is a label or a row with no known cell.
 
-from typing import Any
+An F1 with no true and no predicted cell is 0. The values equal scikit-learn's, except that a single
+column stays one label here, where scikit-learn takes it for two classes.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
-from dosa._numerics.f1 import f1_along
+from dosa._numerics.f1 import count, f1_along, f1_from_counts, macro_f1_of_known
+from dosa._numerics.ranks import TrueCellRanks
 from dosa._utils.errors import InputError
+from dosa._utils.targets import Targets, as_array, column_names, match_columns, read_targets
 
 __all__ = [
     "example_f1",
@@ -31,29 +33,69 @@ __all__ = [
 
 
 def label_f1(Y_true: ArrayLike, Y_pred: ArrayLike) -> np.ndarray:
-    """The F1 of each label.
+    """The F1 of each label: 2 TP / (2 TP + FP + FN).
 
+    Parameters
+    ----------
+    Y_true, Y_pred : array-like or sparse matrix of shape (rows, labels)
+
+    Returns
+    -------
+    ndarray of shape (labels,)
+        NaN for a label with no known cell.
+
+    Examples
+    --------
     >>> label_f1([[1, 0], [1, 1], [1, 0]], [[1, 0], [0, 1], [0, 0]]).tolist()
     [0.5, 1.0]
     """
-    return f1_along(*_with_predictions(Y_true, Y_pred))
+    truth, predicted = _with_predictions(Y_true, Y_pred)
+    return np.where(_has_known(truth, axis=0), f1_along(truth.positive, predicted), np.nan)
 
 
 def micro_f1(Y_true: ArrayLike, Y_pred: ArrayLike) -> float:
-    """F1 of all cells pooled."""
-    return float(f1_along(*_with_predictions(Y_true, Y_pred), axis=None))
+    """F1 of all cells pooled.
+
+    Parameters
+    ----------
+    Y_true, Y_pred : array-like or sparse matrix of shape (rows, labels)
+
+    Returns
+    -------
+    float
+    """
+    truth, predicted = _with_predictions(Y_true, Y_pred)
+    return float(f1_along(truth.positive, predicted, axis=None))
 
 
 def macro_f1(Y_true: ArrayLike, Y_pred: ArrayLike) -> float:
-    """Mean of the labels' F1."""
-    return float(label_f1(Y_true, Y_pred).mean())
+    """Mean of the labels' F1.
+
+    Parameters
+    ----------
+    Y_true, Y_pred : array-like or sparse matrix of shape (rows, labels)
+
+    Returns
+    -------
+    float
+    """
+    truth, predicted = _with_predictions(Y_true, Y_pred)
+    return macro_f1_of_known(truth.positive, predicted, truth.known)
 
 
 def weighted_f1(Y_true: ArrayLike, Y_pred: ArrayLike) -> float:
-    """Mean of the labels' F1, each weighted by its number of true rows."""
-    truth, predicted = _with_predictions(Y_true, Y_pred)
-    support = truth.sum(axis=0)
-    return float(f1_along(truth, predicted) @ support / max(support.sum(), 1))
+    """Mean of the labels' F1, each weighted by its number of true rows.
+
+    Parameters
+    ----------
+    Y_true, Y_pred : array-like or sparse matrix of shape (rows, labels)
+
+    Returns
+    -------
+    float
+    """
+    f1, support = _f1_and_support(Y_true, Y_pred)
+    return float(f1 @ support / max(support.sum(), 1))
 
 
 def inverse_weighted_f1(Y_true: ArrayLike, Y_pred: ArrayLike) -> float:
@@ -61,73 +103,124 @@ def inverse_weighted_f1(Y_true: ArrayLike, Y_pred: ArrayLike) -> float:
 
     Labels with no true row are left out.
 
+    Parameters
+    ----------
+    Y_true, Y_pred : array-like or sparse matrix of shape (rows, labels)
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> round(inverse_weighted_f1([[1, 0], [1, 1], [1, 0]], [[1, 0], [0, 1], [0, 0]]), 3)
     0.875
     """
-    truth, predicted = _with_predictions(Y_true, Y_pred)
-    support = truth.sum(axis=0)
+    f1, support = _f1_and_support(Y_true, Y_pred)
     present = support > 0
-    if not present.any():
-        return 0.0
-    return float(np.average(f1_along(truth, predicted)[present], weights=1 / support[present]))
+    return float(np.average(f1[present], weights=1 / support[present])) if present.any() else 0.0
 
 
 def example_f1(Y_true: ArrayLike, Y_pred: ArrayLike) -> float:
-    """Mean of the rows' F1."""
-    return float(f1_along(*_with_predictions(Y_true, Y_pred), axis=1).mean())
+    """Mean of the rows' F1.
+
+    Parameters
+    ----------
+    Y_true, Y_pred : array-like or sparse matrix of shape (rows, labels)
+
+    Returns
+    -------
+    float
+    """
+    truth, predicted = _with_predictions(Y_true, Y_pred)
+    return float(f1_along(truth.positive, predicted, axis=1).mean(where=_has_known(truth, axis=1)))
 
 
 def hamming_loss(Y_true: ArrayLike, Y_pred: ArrayLike) -> float:
-    """Share of wrong cells."""
+    """Share of wrong cells.
+
+    Parameters
+    ----------
+    Y_true, Y_pred : array-like or sparse matrix of shape (rows, labels)
+
+    Returns
+    -------
+    float
+    """
     truth, predicted = _with_predictions(Y_true, Y_pred)
-    return float((truth != predicted).mean())
+    n_known = predicted.size if truth.known is None else np.count_nonzero(truth.known)
+    return float(np.count_nonzero(truth.positive != predicted) / n_known)
 
 
 def subset_accuracy(Y_true: ArrayLike, Y_pred: ArrayLike) -> float:
-    """Share of rows with no wrong cell."""
+    """Share of rows with no wrong cell.
+
+    Parameters
+    ----------
+    Y_true, Y_pred : array-like or sparse matrix of shape (rows, labels)
+
+    Returns
+    -------
+    float
+    """
     truth, predicted = _with_predictions(Y_true, Y_pred)
-    return float((truth == predicted).all(axis=1).mean())
+    return float((truth.positive == predicted).all(axis=1).mean(where=_has_known(truth, axis=1)))
 
 
 def mean_average_precision(Y_true: ArrayLike, scores: ArrayLike) -> float:
-    """Mean of the average precisions of the labels that have a true row; NaN if none has."""
-    truth, values = _with_scores(Y_true, scores)
-    is_true, true_ahead, false_ahead = _rank(truth.T, values.T)
-    precision = true_ahead / (true_ahead + false_ahead)
-    return _mean_ratio((precision * is_true).sum(axis=1), is_true.sum(axis=1))
+    """Mean of the average precisions of the labels that have a true row; NaN if none has.
+
+    A label's is the mean, over its true rows, of the true share of the rows that score as high.
+
+    Parameters
+    ----------
+    Y_true, scores : array-like or sparse matrix of shape (rows, labels)
+
+    Returns
+    -------
+    float
+    """
+    ranks = TrueCellRanks(*_with_scores(Y_true, scores), axis=0)
+    at_least, true_at_least = ranks.at_least()
+    return _mean_ratio(ranks.total(true_at_least / at_least), ranks.n_true)
 
 
 def roc_auc(Y_true: ArrayLike, scores: ArrayLike) -> float:
-    """Mean area under the ROC curves of the labels that have true and false rows; else NaN."""
-    truth, values = _with_scores(Y_true, scores)
-    is_true, true_ahead, false_ahead = _rank(truth.T, values.T)
-    pairs = true_ahead[:, -1] * false_ahead[:, -1]
-    won_or_tied = (true_ahead * ~is_true).sum(axis=1)
-    won = pairs - (false_ahead * is_true).sum(axis=1)
-    return _mean_ratio((won + won_or_tied) / 2, pairs)
+    """Mean area under the ROC curves of the labels that have true and false rows; else NaN.
+
+    A label's is the share of its (true, false) pairs of rows that are in order; a tie counts half.
+
+    Parameters
+    ----------
+    Y_true, scores : array-like or sparse matrix of shape (rows, labels)
+
+    Returns
+    -------
+    float
+    """
+    ranks = TrueCellRanks(*_with_scores(Y_true, scores), axis=0)
+    in_order = ranks.total(ranks.mid_ranks()) - ranks.n_true * (ranks.n_true + 1) / 2
+    return _mean_ratio(in_order, ranks.n_pairs)
 
 
 def ranking_loss(Y_true: ArrayLike, scores: ArrayLike) -> float:
     """Mean share of a row's (true, false) label pairs where the true one does not score higher.
 
     A row with no such pair counts as 0.
+
+    Parameters
+    ----------
+    Y_true, scores : array-like or sparse matrix of shape (rows, labels)
+
+    Returns
+    -------
+    float
     """
-    is_true, true_ahead, false_ahead = _rank(*_with_scores(Y_true, scores))
-    pairs = true_ahead[:, -1] * false_ahead[:, -1]
-    return float(np.mean((false_ahead * is_true).sum(axis=1) / np.maximum(pairs, 1)))
-
-
-def _rank(truth: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each row by falling score: its truth, and the true and false cells scoring at least that."""
-    order = np.argsort(-scores, axis=1)
-    is_true = np.take_along_axis(truth, order, axis=1)
-    ranked = np.take_along_axis(scores, order, axis=1)
-    width = scores.shape[1]
-    last_tied = np.broadcast_to(np.arange(width), scores.shape).copy()
-    last_tied[:, :-1][ranked[:, :-1] == ranked[:, 1:]] = width
-    last_tied = np.minimum.accumulate(last_tied[:, ::-1], axis=1)[:, ::-1]
-    true_ahead = np.take_along_axis(is_true.cumsum(axis=1), last_tied, axis=1)
-    return is_true, true_ahead, last_tied + 1 - true_ahead
+    truth, values = _with_scores(Y_true, scores)
+    ranks = TrueCellRanks(truth, values, axis=1)
+    at_least, true_at_least = ranks.at_least()
+    losses = ranks.total(at_least - true_at_least) / np.maximum(ranks.n_pairs, 1)
+    return float(losses.mean(where=_has_known(truth, axis=1)))
 
 
 def _mean_ratio(numerators: np.ndarray, denominators: np.ndarray) -> float:
@@ -135,38 +228,45 @@ def _mean_ratio(numerators: np.ndarray, denominators: np.ndarray) -> float:
     return float(np.mean(numerators[defined] / denominators[defined])) if defined.any() else np.nan
 
 
-def _with_predictions(Y_true: ArrayLike, Y_pred: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    truth = _binary(_matrix(Y_true, "Y_true"), "Y_true")
-    return truth, _binary(_matrix(Y_pred, "Y_pred", truth.shape), "Y_pred")
+def _has_known(truth: Targets, axis: int) -> np.ndarray | bool:
+    return True if truth.known is None else truth.known.any(axis)
 
 
-def _with_scores(Y_true: ArrayLike, scores: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    truth = _binary(_matrix(Y_true, "Y_true"), "Y_true")
-    values = _matrix(scores, "scores", truth.shape).astype(float)
+def _f1_and_support(Y_true: ArrayLike, Y_pred: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    truth, predicted = _with_predictions(Y_true, Y_pred)
+    support = count(truth.positive)
+    return f1_from_counts(count(truth.positive & predicted), support, count(predicted)), support
+
+
+def _with_predictions(Y_true: ArrayLike, Y_pred: ArrayLike) -> tuple[Targets, np.ndarray]:
+    """A prediction for an unknown cell counts as a no, like the cell itself."""
+    truth, cells = _matched(Y_true, Y_pred, "Y_pred")
+    # A vector of predictions may show only one of the true vector's classes.
+    predicted = read_targets(
+        cells if truth.classes is None else cells[:, 0], "Y_pred", truth.classes
+    )
+    if predicted.known is not None:
+        raise InputError("Y_pred contains NaN. Only Y_true may have unknown cells.")
+    return truth, predicted.positive if truth.known is None else predicted.positive & truth.known
+
+
+def _with_scores(Y_true: ArrayLike, scores: ArrayLike) -> tuple[Targets, np.ndarray]:
+    truth, values = _matched(Y_true, scores, "scores")
+    try:
+        values = values if values.dtype == np.float32 else values.astype(float, copy=False)
+    except (TypeError, ValueError):
+        raise InputError("scores must hold numbers, as those of decision_function.") from None
     if np.isnan(values).any():
         raise InputError("scores contains NaN, which cannot be ranked. Has the model diverged?")
     return truth, values
 
 
-def _matrix(cells: Any, name: str, shape: tuple[int, ...] | None = None) -> np.ndarray:
-    matrix = cells.toarray() if sparse.issparse(cells) else np.asarray(cells)
-    if matrix.ndim == 1:
-        matrix = matrix[:, None]
-    if matrix.ndim != 2 or matrix.size == 0:
-        raise InputError(f"{name} must be a (rows, labels) matrix, not of shape {matrix.shape}.")
-    if shape and matrix.shape != shape:
-        raise InputError(f"{name} has shape {matrix.shape}, but Y_true has {shape}.")
-    return matrix
-
-
-def _binary(matrix: np.ndarray, name: str) -> np.ndarray:
-    if matrix.dtype == bool:
-        return matrix
-    ones = matrix == 1
-    stray = ~ones & (matrix != 0)
-    if stray.any():
-        raise InputError(
-            f"{name} must hold 0 and 1, but it holds {matrix[stray].tolist()[0]!r}. "
-            "Threshold scores, and map -1 to 0, first."
-        )
-    return ones
+def _matched(Y_true: ArrayLike, other: ArrayLike, name: str) -> tuple[Targets, np.ndarray]:
+    """The truth, and the cells of `other` that go with it."""
+    truth, cells = read_targets(Y_true, "Y_true"), as_array(other, name)
+    cells = cells.reshape(len(cells), -1)[:, match_columns(*map(column_names, (Y_true, other)))]
+    if cells.shape != truth.positive.shape:
+        raise InputError(f"{name} has shape {cells.shape}, but Y_true has {truth.positive.shape}.")
+    if truth.known is not None and not truth.known.any():
+        raise InputError("Y_true has no known cell, so there is nothing to score.")
+    return truth, cells
