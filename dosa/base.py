@@ -123,6 +123,7 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
 
     _takes_unknown_cells: ClassVar[bool] = False
     _task_arguments: ClassVar[tuple[str, ...]] = ()  # the keywords that `fit_together` passes on
+    _network_arguments: ClassVar[tuple[str, ...]] = ()  # those that the learned state depends on
 
     label_names_: list[str]
     label_classes_: dict[str, list[Any]]
@@ -131,6 +132,7 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
     n_tasks_: int
     seed_: int
     flat_target_: bool
+    fitted_arguments_: dict[str, Any]
 
     def check_arguments(self) -> None:
         """Raise `InputError` for a bad constructor argument. Needs no data."""
@@ -161,6 +163,11 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         """Whether the coming task sets a scale that a few far values would spoil."""
         return self.n_tasks_ == 0 and getattr(self, "scaling", None) in ("minmax", "standard")
 
+    def _can_fit_together(self) -> bool:
+        """False if a user's subclass has its own `fit` or `fit_task`, which it would bypass."""
+        methods = (getattr(self, name) for name in ("fit", "fit_task") if hasattr(self, name))
+        return all(method.__module__.startswith("dosa.") for method in methods)
+
     def capabilities(self) -> Capabilities:
         """What it can do with its present arguments."""
         predicts_as_here = type(self).predict is MultiLabelClassifier.predict
@@ -174,7 +181,10 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         """The inverse of `_export_state`; the attributes of this base class are already set."""
         raise NotImplementedError
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def _check_state(self) -> None:
+        """Raise ValueError if the learned arrays do not fit each other or the arguments."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike, *, labels: Sequence[str] | None = None) -> Self:
         """Learn afresh.
 
         Parameters
@@ -183,12 +193,14 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         y : array-like or sparse matrix of shape (rows, labels), or (rows,) with two classes
             0 and 1, ±1, booleans, or words such as TRUE and FALSE. NaN or None is an unknown
             cell, where `capabilities` allows those.
+        labels : sequence of str, optional
+            The names of its columns; by default those of a frame or a series.
 
         Returns
         -------
         self
         """
-        self.fit_together([self], X, y)
+        self.fit_together([self], X, y, labels=labels)
         return self
 
     @staticmethod
@@ -283,6 +295,7 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
                 setattr(self, name, argument.default)
         if "label_names_" in state and "label_classes_" not in state:
             self.row_shape_, self.label_classes_ = None, {}
+            self._note_arguments()
             self._note_classes(self.label_names_[0], self.classes_ if self.flat_target_ else None)
 
     def __sklearn_tags__(self) -> Tags:
@@ -327,6 +340,7 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         """Check a task and note its labels."""
         kind = type(self).__name__
         self.check_arguments()
+        self._note_arguments()
         given = {name: value for name, value in arguments.items() if value is not None}
         for name in given.keys() - self._task_arguments:
             raise InputError(f"{kind} takes no {name}.")
@@ -373,6 +387,9 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
                 "which read NaN as an unknown cell."
             )
         return shown
+
+    def _note_arguments(self) -> None:
+        self.fitted_arguments_ = {name: getattr(self, name) for name in self._network_arguments}
 
     def _note_classes(self, label: str, classes: np.ndarray | None) -> None:
         """`classes` are those of the latest task, if it was a vector."""

@@ -65,6 +65,10 @@ class Scaler:
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {"offset": self.offset, "factor": self.factor, "clips": np.array(self.clips)}
 
+    def check(self, n_features: int) -> None:
+        if not self.offset.shape == self.factor.shape == (n_features,):
+            raise ValueError(f"the scaling is not one of {n_features} features")
+
     def transform(self, X: np.ndarray) -> np.ndarray:
         """Scale dense rows; the result is float32."""
         scaled = (X - self.offset) * self.factor

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+import warnings
 import zipfile
 from dataclasses import asdict
 from io import BytesIO
@@ -15,14 +16,16 @@ import numpy as np
 import dosa
 from dosa._utils.errors import InputError, suggest
 from dosa._utils.files import atomic_write
+from dosa._utils.state import Arrays, group_of, join_groups
 
 if TYPE_CHECKING:
     from dosa.base import MultiLabelClassifier
     from dosa.datasets.preprocessing.preprocessor import Preprocessor
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _CLASSIFIERS = ("DOSAClassifier", "SEAClassifier", "CIFDMClassifier", "DOSAPlusClassifier")
 _PLAIN_ATTRIBUTES = ("label_names_", "n_tasks_", "seed_", "flat_target_", "n_features_in_")
+_FAULTS = (LookupError, TypeError, ValueError, AttributeError, RuntimeError)
 _MOST_BYTES = 2**33  # decompressed
 
 
@@ -31,11 +34,22 @@ def save_model(
     path: str | os.PathLike[str],
     *,
     preprocessor: "Preprocessor | None" = None,
+    learning_state: bool = True,
 ) -> None:
     """Write a fitted classifier to one file, which is replaced only once it is complete.
 
-    With the `preprocessor` of a data set from `dosa.datasets.read`, ``dosa predict`` can take
-    raw files. A model that was loaded with one keeps it.
+    Parameters
+    ----------
+    model : DOSAClassifier, SEAClassifier, CIFDMClassifier or DOSAPlusClassifier
+    path : path
+        A symbolic link is followed, and an earlier file's permissions are kept.
+    preprocessor : Preprocessor, optional
+        That of a data set from `dosa.datasets.read`, so that ``dosa predict`` can take raw files.
+        It names the labels of a model that was fitted on all of them without names. A model that
+        was loaded with one keeps it.
+    learning_state : bool, default=True
+        If False, leave out what only further learning needs. DOSA+ then takes far less room, and
+        can only predict.
     """
     kind = type(model).__name__
     if kind not in _CLASSIFIERS or type(model) is not getattr(dosa, kind):
@@ -48,24 +62,25 @@ def save_model(
             f"The preprocessor gives {len(preprocessor.feature_names)} features, but the model "
             f"takes {model.n_features_in_}. Pass the one of the data set that it was fitted on."
         )
-    state, arguments = model._export_state(), model.get_params(deep=False)
-    if isinstance(arguments["random_state"], np.random.RandomState):
-        arguments["random_state"] = model.seed_
-    description = {
-        "format": "dosa-model",
-        "version": FORMAT_VERSION,
-        "written_by": dosa.__version__,
-        "classifier": kind,
-        "arguments": {name: _describe(value) for name, value in arguments.items()},
-        "attributes": {name: getattr(model, name) for name in _PLAIN_ATTRIBUTES},
-        "classes": {"values": model.classes_.tolist(), "dtype": model.classes_.dtype.str},
-        "feature_names": list(getattr(model, "feature_names_in_", [])),
-        "preprocessor": asdict(preprocessor) if preprocessor else None,
-        "arrays": list(state),
-    }
     if Path(path).is_dir():
         raise InputError(f"{path} is a folder. Give the name of a file, such as model.dosa.")
-    with atomic_write(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
+    for name, fitted in model.fitted_arguments_.items():
+        if _describe(fitted) != _describe(now := getattr(model, name)):
+            raise InputError(
+                f"This {kind} was fitted with {name}={fitted!r}, but has {name}={now!r} now, which "
+                "its weights were not trained for. Set it back, or fit again."
+            )
+    if not learning_state and hasattr(model, "without_learning_state"):
+        model = model.without_learning_state()
+    state = model._export_state()
+    try:
+        _check(model, state)
+    except _FAULTS as error:
+        raise InputError(f"Cannot save this {kind}: {error}") from error
+    if learning_state:
+        state = state | join_groups(fingerprints=getattr(model, "fingerprints_", {}))
+    description = _description(model, preprocessor) | {"arrays": list(state)}
+    with atomic_write(Path(path).resolve()) as file, zipfile.ZipFile(file, "w") as archive:
         _add(archive, "model.json", json.dumps(description, indent=1).encode())
         for name, array in state.items():
             np.save(content := BytesIO(), array, allow_pickle=False)
@@ -75,9 +90,19 @@ def save_model(
 def load_model(path: str | os.PathLike[str], *, trust_code: bool = False, **arguments: Any) -> Any:
     """The classifier in a saved file, ready to predict and to go on learning.
 
-    `arguments` replace saved ones, such as `engine` or `device`. An argument that was an object
-    with no import path has to be given again. A file that names code by import path, such as a
-    loss, needs `trust_code`. The model's `preprocessor_` is the saved one, or None.
+    Parameters
+    ----------
+    path : path
+    trust_code : bool, default=False
+        Needed if the file names code by import path, such as a loss.
+    **arguments
+        Replace saved ones, such as `engine` or `device`. An argument that was an object with no
+        import path has to be given again.
+
+    Returns
+    -------
+    classifier
+        Its `preprocessor_` is the saved one, or None.
     """
     try:
         file = Path(path).open("rb")  # noqa: SIM115
@@ -87,11 +112,22 @@ def load_model(path: str | os.PathLike[str], *, trust_code: bool = False, **argu
         description, state = _unpack(path, file)
     try:
         model = _construct(path, description, arguments, trust_code)
-        _restore(model, description, state)
     except InputError:
         raise
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
+    except _FAULTS as error:
         raise _damaged(path, error) from error
+    try:
+        _restore(model, description, state)
+        _check(model, state)
+    except _FAULTS as error:
+        if arguments or isinstance(error, InputError):
+            given = f" with the given {', '.join(arguments)}" if arguments else ""
+            raise InputError(f"{path} cannot be loaded{given}: {error}") from error
+        raise _damaged(path, error) from error
+    for name in arguments.keys() & model.fitted_arguments_:
+        saved = description["arguments"].get(name, {})
+        if saved != _describe(arguments[name]) and not _is_code(name, saved):
+            warnings.warn(f"The weights of {path} were trained for {name}={saved!r}.", stacklevel=2)
     return model
 
 
@@ -99,6 +135,50 @@ def is_saved_model(path: Path) -> bool:
     """Whether the file starts as one does, with the name of its first member. It may be damaged."""
     with path.open("rb") as file:
         return file.read(40)[30:] == b"model.json"
+
+
+def _check(model: Any, state: Arrays) -> None:
+    """Arguments and shapes come first, since the compiled kernels trust them."""
+    model.check_arguments()
+    for name, array in state.items():
+        if array.dtype.kind == "f" and not np.isfinite(array).all():
+            raise ValueError(f"{name} holds NaN or infinity")
+    model._check_state()
+    names = model.label_names_
+    if len(set(names)) != len(names) or not all(isinstance(name, str) for name in names):
+        raise ValueError("its labels lack distinct names")
+    if len(getattr(model, "feature_names_in_", ())) not in (0, model.n_features_in_):
+        raise ValueError("it names too few or too many features")
+    (block,) = model._blocks(np.zeros((1, model.n_features_in_)))
+    scores = model._scores(block)
+    if scores.shape != (1, len(names)):
+        raise ValueError(f"it scores {scores.shape[-1]} labels, but names {len(names)}")
+    if np.isnan(scores).any():
+        raise ValueError("its scores are NaN")
+
+
+def _description(model: Any, preprocessor: "Preprocessor | None") -> dict[str, Any]:
+    arguments = model.get_params(deep=False)
+    if isinstance(arguments["random_state"], np.random.RandomState):
+        arguments["random_state"] = model.seed_
+    attributes = {name: getattr(model, name) for name in _PLAIN_ATTRIBUTES}
+    names = getattr(preprocessor, "label_names", [])
+    unnamed = model.label_names_ == [f"label{number}" for number in range(len(names))]
+    if unnamed and model.n_tasks_ == 1 and not model.label_classes_:
+        attributes["label_names_"] = names
+    return {
+        "format": "dosa-model",
+        "version": FORMAT_VERSION,
+        "written_by": dosa.__version__,
+        "classifier": type(model).__name__,
+        "arguments": {name: _describe(value) for name, value in arguments.items()},
+        "attributes": attributes,
+        "classes": {"values": model.classes_.tolist(), "dtype": model.classes_.dtype.str},
+        "label_classes": model.label_classes_,
+        "row_shape": model.row_shape_,
+        "feature_names": list(getattr(model, "feature_names_in_", [])),
+        "preprocessor": asdict(preprocessor) if preprocessor else None,
+    }
 
 
 def _add(archive: zipfile.ZipFile, name: str, content: bytes) -> None:
@@ -120,7 +200,13 @@ def _describe(value: Any) -> Any:
     return {"object": name or type(value).__name__}
 
 
-def _unpack(path: object, file: Any) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def _is_code(name: str, described: Any) -> bool:
+    """An object or an import path. `check_arguments` refuses any other unknown word."""
+    is_path = isinstance(described, str) and name != "device" and re.search("[.:]", described)
+    return bool(is_path) or isinstance(described, dict)
+
+
+def _unpack(path: object, file: Any) -> tuple[dict[str, Any], Arrays]:
     """Reading a member checks its CRC, so damage anywhere in the content shows."""
     try:
         with zipfile.ZipFile(file) as archive:
@@ -159,23 +245,28 @@ def _construct(
     for name, value in saved.items():
         if isinstance(value, list):
             saved[name] = tuple(value)
-        is_import_path = isinstance(value, str) and name != "device" and re.search("[.:]", value)
-        if is_import_path and not trust_code:
-            raise InputError(
-                f"{path} runs the code {value!r} as its {name}. If you trust the file, allow that "
-                "with --trust-code, or trust_code=True in Python."
-            )
         if isinstance(value, dict):
             raise InputError(
                 f"The {name} of {path} was the object {value['object']}, whose code is not saved. "
                 f"Give it again, as in load_model(path, {name}=...), or fit with its import path."
             )
+        if _is_code(name, value) and not trust_code:
+            raise InputError(
+                f"{path} runs the code {value!r} as its {name}. If you trust the file, allow that "
+                "with --trust-code, or trust_code=True in Python."
+            )
     return classifier(**saved, **given)
 
 
-def _restore(model: Any, description: dict[str, Any], state: dict[str, np.ndarray]) -> None:
+def _restore(model: Any, description: dict[str, Any], state: Arrays) -> None:
+    """Format 1 has no classes by label, shape of a row or fingerprints."""
     vars(model).update({name: description["attributes"][name] for name in _PLAIN_ATTRIBUTES})
-    model.classes_ = np.array(description["classes"]["values"], description["classes"]["dtype"])
+    model.label_classes_ = description.get("label_classes", {})
+    model.row_shape_ = tuple(description.get("row_shape") or ()) or None
+    classes = np.array(description["classes"]["values"], description["classes"]["dtype"])
+    model._note_classes(model.label_names_[0], classes if model.flat_target_ else None)
+    model._note_arguments()
+    model.fingerprints_ = group_of(state, "fingerprints")
     if description["feature_names"]:
         model.feature_names_in_ = np.array(description["feature_names"], object)
     model.preprocessor_ = None
@@ -183,7 +274,7 @@ def _restore(model: Any, description: dict[str, Any], state: dict[str, np.ndarra
         from dosa.datasets.preprocessing.preprocessor import Preprocessor
 
         model.preprocessor_ = Preprocessor(**description["preprocessor"])
-    model._import_state(state)
+    model._import_state({k: a for k, a in state.items() if not k.startswith("fingerprints.")})
 
 
 def _damaged(path: object, error: Exception) -> InputError:

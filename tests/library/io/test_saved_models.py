@@ -3,6 +3,7 @@ import random
 import subprocess
 import sys
 import zipfile
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -35,10 +36,16 @@ def path(tmp_path):
     return tmp_path / "model.dosa"
 
 
-def rewrite(path, **changes):
+def rewrite(path, change):
+    """`change` alters the description and the arrays in place."""
     with zipfile.ZipFile(path) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    members["model.json"] = json.dumps(json.loads(members["model.json"]) | changes)
+        description = json.loads(archive.read("model.json"))
+        arrays = {name: np.load(archive.open(f"{name}.npy")) for name in description["arrays"]}
+    change(description, arrays)
+    members = {"model.json": json.dumps(description | {"arrays": list(arrays)})}
+    for name, array in arrays.items():
+        np.save(content := BytesIO(), array)
+        members[f"{name}.npy"] = content.getvalue()
     with zipfile.ZipFile(path, "w") as archive:
         for name, content in members.items():
             archive.writestr(name, content)
@@ -72,7 +79,10 @@ def test_either_engine_takes_over(path, trained, loaded):
 def test_the_classes_of_a_one_dimensional_target_are_kept(path):
     model = small(random_state=np.random.RandomState(0)).fit(X, np.where(Y[:, 0], "cat", "dog"))
     save_model(model, path)
-    assert load_model(path).predict(X).tolist() == model.predict(X).tolist()
+    loaded = load_model(path)
+    assert loaded.predict(X).tolist() == model.predict(X).tolist()
+    save_model(loaded.fit_task(X, Y[:, 1:]), path)
+    assert load_model(path).label_classes_ == {"label0": ["cat", "dog"]}
 
 
 def test_code_is_saved_by_import_path_or_else_given_again(path, tmp_path, monkeypatch):
@@ -130,14 +140,69 @@ def test_damage_is_refused_or_harmless(path):
         ({"version": FORMAT_VERSION + 1}, f"model format {FORMAT_VERSION + 1}.*Upgrade"),
         ({"arguments": {"novelty": 1}}, "'novelty'.*Upgrade"),
         ({"classifier": "load_model"}, "holds a load_model"),
-        ({"arrays": []}, "damaged"),
+        ({"arguments": {"n_steps": 0}}, "n_steps must be"),
+        ({"arguments": {"encoder": "this"}}, "encoder='this' is not known"),
+        ({"arguments": {"n_layers": 1}}, "damaged"),
+        ({"feature_names": ["a"]}, "too few or too many features"),
     ],
 )
 def test_a_newer_or_altered_file(path, changes, reason):
     save_model(small().fit(X, Y), path)
-    rewrite(path, **changes)
+    rewrite(path, lambda description, _: description.update(changes))
     with pytest.raises(InputError, match=reason):
         load_model(path)
+    assert "this" not in sys.modules
+
+
+@pytest.mark.parametrize("kind", SMALL)
+def test_arrays_and_names_that_do_not_fit_are_refused(path, kind):
+    save_model(small(kind).fit(X, Y), path)
+    whole = path.read_bytes()
+    with zipfile.ZipFile(path) as archive:
+        names = json.loads(archive.read("model.json"))["arrays"]
+    bias = [name for name in names if name.endswith("bias")][0 if kind[0] == "C" else -1]
+    for change in (
+        lambda _, arrays: arrays.pop(bias),
+        lambda _, arrays: arrays.update({bias: arrays[bias] * np.nan}),
+        lambda _, arrays: arrays.update({bias: arrays[bias][:-1]}),
+        lambda description, _: description["attributes"]["label_names_"].pop(),
+    ):
+        path.write_bytes(whole)
+        rewrite(path, change)
+        with pytest.raises(InputError, match=r"damaged|cannot be loaded"):
+            load_model(path)
+
+
+@pytest.mark.parametrize("change", [{"neuron": "relu"}, {"n_steps": 0}, {"output_leak": 0.5}])
+def test_an_argument_that_changed_after_the_fit_is_not_saved(path, change):
+    model = small("DOSAClassifier").fit(X, Y).set_params(n_epochs=1, engine="torch")
+    save_model(model, path)
+    with pytest.raises(InputError, match=f"was fitted with {next(iter(change))}="):
+        save_model(model.set_params(**change), path)
+
+
+def test_an_argument_given_at_load_must_suit_the_weights(path):
+    save_model(small("DOSAClassifier").fit(X, Y), path)
+    with pytest.raises(InputError, match="with the given neuron"):
+        load_model(path, neuron="relu")
+    with pytest.warns(UserWarning, match="trained for n_steps=10"):
+        assert load_model(path, n_steps=20).n_steps == 20
+
+
+def test_a_diverged_model_is_not_saved(path):
+    model = small().fit(X, Y)
+    model.weights_["head.positive.bias"][0] = np.nan
+    with pytest.raises(InputError, match=r"Cannot save.*bias holds NaN"):
+        save_model(model, path)
+
+
+def test_saving_keeps_a_link_and_the_permissions(path):
+    path.touch(mode=0o600)
+    (link := path.with_name("latest.dosa")).symlink_to(path)
+    save_model(small().fit(X, Y), link)
+    assert link.is_symlink()
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert load_model(path).n_tasks_ == 1
 
 
 @pytest.mark.parametrize("kind", SMALL)
