@@ -23,9 +23,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
     sys.path.append(os.getcwd())  # noqa: PTH109 - for users' modules; last, so that they hide none
     try:
-        return arguments.run(arguments) or 0
+        status = arguments.run(arguments) or 0
+        sys.stdout.flush()  # or a closed pipe would show only as the interpreter ends
+        return status
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
+    except MemoryError as error:
+        detail = f" ({error})" if str(error) else ""
+        remedy = "Use a smaller network, fewer rows or a machine with more."
+        print(f"error: There is too little memory{detail}. {remedy}", file=sys.stderr)
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:

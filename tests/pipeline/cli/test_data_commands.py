@@ -2,7 +2,11 @@
 
 import csv
 import json
+import os
 import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +15,7 @@ import pytest
 from dosa_pipeline.cli import main
 from sklearn.metrics import f1_score
 
-from dosa import SEAClassifier, load_model, save_model
+from dosa import DOSAClassifier, SEAClassifier, load_model, save_model
 from dosa.datasets import read
 
 draw = np.random.default_rng(0)
@@ -104,6 +108,7 @@ def test_a_model_saved_from_python(dosa):
     save_model(model, "m.dosa", preprocessor=data.preprocessor)
     scores = predictions(dosa("predict m.dosa first.csv")).drop("labels")
     np.testing.assert_allclose(scores, model.decision_function(data.X_train), rtol=1e-5)
+    assert "2 labels, 0 new" in dosa("fit first.csv --labels last:2 --update m.dosa").out
 
 
 @pytest.mark.filterwarnings("error")
@@ -128,6 +133,97 @@ def test_a_model_with_code_of_the_user_asks_for_trust(dosa):
         dosa(f"{command} --trust-code")
 
 
+def test_rows_that_the_model_has_seen_are_not_called_held_out(dosa):
+    assert "30 held-out rows" in dosa(f"fit first.csv {QUICK} -o m.dosa").out
+    again = dosa("fit first.csv --labels last:2 --update m.dosa")
+    itself = dosa(f"fit first.csv --test first.csv {QUICK} -o n.dosa")
+    for printed, count in (again, 30), (itself, 100):
+        assert f"{count} of the {count} test rows repeat" in printed.err
+        assert "held" not in printed.out
+    FIRST[:60].write_csv("train.csv")
+    FIRST[50:].write_csv("overlap.csv")
+    FIRST[60:].write_csv("new.csv")
+    overlap, new = (
+        dosa(f"fit train.csv --test {name}.csv {QUICK} -o n.dosa").out
+        for name in ("overlap", "new")
+    )
+    assert overlap.startswith("50 test rows, 10 seen")
+    assert overlap.endswith(new)
+
+
+def test_an_update_of_a_model_from_python_keeps_its_column_names(dosa):
+    model = SEAClassifier(n_epochs=2).fit(BIRDS.select("wing", "mass"), FIRST.select("heavy"))
+    save_model(model, "m.dosa")
+    printed = dosa("fit second.csv --labels last:2 --update m.dosa")
+    assert "may have seen these" in printed.err
+    assert "held" not in printed.out
+    assert "feature names" not in printed.err
+    with pytest.raises(ValueError, match="feature names should match"):
+        load_model("m.dosa").predict(BIRDS.select("mass", "wing"))
+
+
+def test_updates_at_once_take_turns(dosa):
+    dosa(f"fit first.csv {QUICK} -o m.dosa")
+    for name in "abcd":
+        BIRDS.with_columns((pl.col("wing") > 0).alias(name)).write_csv(f"{name}.csv")
+    commands = [f"fit {name}.csv --labels {name} --update m.dosa".split() for name in "abcd"]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(main, commands)) == [0] * 4
+    assert sorted(load_model("m.dosa").label_names_) == [*"abcd", "heavy", "wet"]
+
+
+@pytest.mark.parametrize("row", range(4))  # held out or not
+def test_an_outlier_is_named(dosa, row):
+    FIRST.with_columns(FIRST["mass"].clone().scatter(row, -9999)).write_csv("a.csv")
+    warning = dosa(f"fit a.csv {QUICK} -o m.dosa").err
+    assert f"-9999, in row {row + 1} and column 'mass'" in warning
+    assert "-9999" not in dosa(f"fit a.csv {QUICK} --set scaling=robust -o m.dosa").err
+
+
+def test_no_known_label_cell_saves_no_model(dosa):
+    FIRST.with_columns(heavy=None, wet=None).write_csv("a.csv")
+    printed = dosa(f"fit a.csv {QUICK} --missing-labels unknown -o m.dosa", status=1)
+    assert "known label cell" in printed.err
+    assert not Path("m.dosa").exists()
+
+
+def test_predict_prints_the_classes_of_a_vector(dosa):
+    rows = BIRDS.select("mass", "wing")
+    model = SEAClassifier(n_epochs=5).fit(rows, np.where(BIRDS["mass"] > 0, "ok", "bad"))
+    save_model(model, "m.dosa")
+    said = predictions(dosa("predict m.dosa first.csv"))["labels"]
+    assert said.to_list() == model.predict(rows).tolist()
+
+
+def test_probabilities_from_a_model_without_its_learning_state(dosa):
+    command = "fit first.csv --labels last:2 --set n_neurons=256 --test-size 0"
+    dosa(f"{command} -o whole.dosa")
+    dosa(f"{command} --no-learning-state -o light.dosa")
+    assert Path("light.dosa").stat().st_size < Path("whole.dosa").stat().st_size / 2
+    model = load_model("whole.dosa")
+    printed = predictions(dosa("predict light.dosa first.csv --probabilities"))
+    expected = model.predict_proba(model.preprocessor_.transform("first.csv"))
+    np.testing.assert_allclose(printed.drop("labels"), expected, rtol=1e-5)
+    assert printed["labels"].equals(predictions(dosa("predict whole.dosa first.csv"))["labels"])
+    dosa("fit second.csv --labels last:2 --update light.dosa", status=1)
+
+
+def test_the_recommended_recipe(dosa):
+    dosa("fit first.csv --labels last:2 --method dosa --recommended --set n_epochs=1 -o m.dosa")
+    expected = DOSAClassifier.recommended(n_epochs=1, random_state=0)
+    assert load_model("m.dosa").get_params() == expected.get_params()
+
+
+def test_a_closed_pipe_is_no_traceback(dosa):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "dosa_pipeline", "inspect", "first.csv", "--labels", "last:2"]
+    buffered = os.environ | {"PYTHONUNBUFFERED": ""}
+    ended = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, env=buffered)
+    os.close(writer)
+    assert (ended.returncode, b"BrokenPipe" in ended.stderr) == (1, False)
+
+
 def test_label_names_stay_text(dosa):
     FIRST.rename({"heavy": '=1+1,"x"', "wet": "labels"}).write_csv("a.csv")
     dosa(f"fit a.csv {QUICK} -o m.dosa")
@@ -147,6 +243,10 @@ def test_label_names_stay_text(dosa):
         (f"fit first.csv {QUICK} --set n_epochs=x -o m.dosa", "n_epochs"),
         (f"fit first.csv {QUICK} --test-size 1 -o m.dosa", "below 1"),
         ("fit second.csv --labels last:2 --update m.dosa", "learns one task only"),
+        (f"fit first.csv {QUICK} --set random_state=abc -o m.dosa", "random_state must be"),
+        (f"fit first.csv {QUICK} --set n_layers=1 --set n_neurons={10**15} -o m.dosa", "memory"),
+        ("fit first.csv --labels last:2 --recommended -o m.dosa", "goes with --method dosa"),
+        ("predict m.dosa first.csv --probabilities", "no probabilities"),
         ("predict first.csv m.dosa", "not a saved model"),
         ("predict m.dosa m.dosa", "zip archive"),
     ],

@@ -1,5 +1,8 @@
 """What `dosa fit` and `dosa predict` share."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,7 +23,7 @@ def load_for_files(model_path: Path, file: Path, options: ReadOptions, *, trust_
     knows no names, and takes the columns of `file` that are neither labels nor ignored.
     """
     model = load_model(model_path, trust_code=trust_code)
-    names = list(vars(model).pop("feature_names_in_", []))  # from here on it is given arrays
+    names = list(getattr(model, "feature_names_in_", []))
     if model.preprocessor_ is None:
         layouts = [names]
         if not names:
@@ -28,6 +31,15 @@ def load_for_files(model_path: Path, file: Path, options: ReadOptions, *, trust_
             layouts = [columns, names]
         model.preprocessor_ = Preprocessor(dict.fromkeys(names), layouts=layouts)
     return model
+
+
+@contextmanager
+def taking_arrays() -> Iterator[list[warnings.WarningMessage]]:
+    """Collects warnings, but for the one that arrays lack names: the preprocessor matched those."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("default", UserWarning)
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        yield caught
 
 
 def _feature_columns(model: Any, file: Path, options: ReadOptions) -> tuple[list[str], list[str]]:

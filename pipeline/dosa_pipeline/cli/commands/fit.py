@@ -1,7 +1,10 @@
 """`dosa fit`: train on a file, show held-out scores, and save the model."""
 
 import json
+import sys
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import dosa
 from dosa._utils.errors import InputError, suggest
 from dosa.datasets.options import ReadOptions
-from dosa_pipeline.cli.commands._reading import add_read_options, print_table, stated_options, warn
+from dosa_pipeline.cli.commands._reading import add_read_options, stated_options, warn
 
 if TYPE_CHECKING:
     from dosa.datasets import Dataset
@@ -21,6 +24,8 @@ _METHODS = {
     "sea": "SEAClassifier",
     "cifdm": "CIFDMClassifier",
 }
+# How torch and NumPy word a size that they cannot allocate, where they raise no MemoryError.
+_TOO_LARGE = ("can't allocate memory", "out of memory", "array is too big", "Maximum allowed")
 
 
 def register(subparsers: Any) -> None:
@@ -38,8 +43,15 @@ def register(subparsers: Any) -> None:
     add("--update", metavar="MODEL", type=Path, help="teach this saved model the file's labels")
     add("--trust-code", action="store_true", help="let that model import the code that it names")
     add("--method", choices=list(_METHODS), help="default: plus, which is DOSA+")
+    add("--recommended", action="store_true", help="dosa or sea with our recipe, not the paper's")
     add("--set", metavar="NAME=VALUE", action="append", default=[], help="a method's argument")
     add("--seed", type=int, default=0, help="of the split and of a new model (default: 0)")
+    add(
+        "--no-learning-state",
+        dest="learning_state",
+        action="store_false",
+        help="save only what predicting needs; DOSA+ then cannot be updated",
+    )
     add = parser.add_mutually_exclusive_group().add_argument
     add("--test", metavar="FILE", type=Path, help="score on this file")
     add("--test-size", metavar="SHARE", type=float, default=0.3, help="default: 0.3; 0 for none")
@@ -48,10 +60,16 @@ def register(subparsers: Any) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    output = _check_output(arguments)
+    with _turn_at(output):
+        _fit_and_save(arguments, output)
+
+
+def _fit_and_save(arguments: Namespace, output: Path) -> None:
     from dosa.datasets.reading import prepare, read_labelled
+    from dosa_pipeline.cli.commands._scores import show_scores
 
     options = ReadOptions.of(stated_options(arguments))
-    output = _check_output(arguments)
     start = _starting_model(arguments, options)
     fitted = getattr(start, "preprocessor_", None)
     labelled = read_labelled(arguments.file, options, fitted)
@@ -59,16 +77,40 @@ def run(arguments: Namespace) -> None:
     split = {"test": arguments.test, "test_size": arguments.test_size, "seed": arguments.seed}
     dataset = prepare(labelled, options, fitted=fitted, **split)
     warn(dataset.notes)
-    model = _learn(start, dataset, names)
+    model, notes = _learn(start, dataset, names)
     if len(dataset.Y_test):
-        _show_scores(model, dataset, names)
+        with suppress(BrokenPipeError):  # the model is wanted all the same
+            show_scores(model, dataset, names)
         if arguments.test is None and labelled.table.train_rows is None:
             dataset = prepare(labelled, options, fitted=fitted)
-            model = _learn(start, dataset, names)
-    dosa.save_model(model, output, preprocessor=dataset.preprocessor)
+            model, notes = _learn(start, dataset, names)
+    warn(notes)
+    dosa.save_model(
+        model, output, preprocessor=dataset.preprocessor, learning_state=arguments.learning_state
+    )
     n_new = len(model.label_names_) - len(getattr(start, "label_names_", []))
     labels = f"{len(model.label_names_)} labels" + (f", {n_new} new" if arguments.update else "")
     print(f"Saved {output}: {labels}, trained on {len(dataset.Y_train):,} rows of this file.")
+
+
+@contextmanager
+def _turn_at(output: Path) -> Iterator[None]:
+    """Commands that write one model take turns, so that an update starts from the one before."""
+    from filelock import FileLock, Timeout
+
+    model = output.resolve()
+    lock = FileLock(model.with_name(f".{model.name}.lock"))
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        print(f"Waiting for another command that writes {output}.", file=sys.stderr)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Windows refuses, and filelock removes it there
+            Path(lock.lock_file).unlink()
+        lock.release()
 
 
 def _check_output(arguments: Namespace) -> Path:
@@ -88,10 +130,15 @@ def _starting_model(arguments: Namespace, options: ReadOptions) -> Any:
     if arguments.seed < 0:
         raise InputError(f"--seed must be 0 or more, not {arguments.seed}.")
     if arguments.update is None:
-        model = getattr(dosa, _METHODS[arguments.method or "plus"])(random_state=arguments.seed)
-    elif arguments.method or arguments.set:
+        classifier = getattr(dosa, _METHODS[arguments.method or "plus"])
+        if arguments.recommended and not hasattr(classifier, "recommended"):
+            raise InputError("--recommended goes with --method dosa or --method sea.")
+        build = classifier.recommended if arguments.recommended else classifier
+        model = build(random_state=arguments.seed)
+    elif arguments.method or arguments.set or arguments.recommended:
         raise InputError(
-            "--update keeps the model's method and arguments: drop --method and --set."
+            "--update keeps the model's method and arguments: "
+            "drop --method, --recommended and --set."
         )
     else:
         from dosa_pipeline.cli.commands._models import load_for_files
@@ -127,34 +174,39 @@ def _label_names(labelled: "Labelled", model: Any) -> list[str]:
     names, known = labelled.label_names, getattr(model, "label_names_", [])
     if known and labelled.table.naming == "positions":
         return [f"task{model.n_tasks_ + 1}_{name}" for name in names]
+    if known == [f"label{number}" for number in range(len(known) or 1)] and names[0] != known[0]:
+        warn(["The model's labels have no names, so those of this file are added as new ones."])
     found = Names(Path(), known).match(names)
     return [name if old is None else known[old] for name, old in zip(names, found, strict=True)]
 
 
-def _learn(start: Any, dataset: "Dataset", names: list[str]) -> Any:
-    """A copy of `start` that has learned the training rows as well."""
-    from dosa.base import MultiLabelClassifier
-
-    model = copy(start)
-    try:
-        MultiLabelClassifier.fit_together(
-            [model], dataset.X_train, dataset.Y_train, labels=names, afresh=False
-        )
-    except FloatingPointError as error:
-        raise InputError(str(error)) from None
-    return model
-
-
-def _show_scores(model: Any, dataset: "Dataset", names: list[str]) -> None:
+def _learn(start: Any, dataset: "Dataset", names: list[str]) -> tuple[Any, list[str]]:
+    """A copy of `start` that has learned the training rows as well, and the warnings of that."""
     import numpy as np
 
-    from dosa._numerics.f1 import f1_along
+    from dosa._numerics.outliers import OutlierWarning, find_outliers
+    from dosa.datasets.repeats import fingerprints
+    from dosa_pipeline.cli.commands._models import taking_arrays
 
-    columns = [model.label_names_.index(name) for name in names]
-    truth, known = dataset.Y_test == 1, ~np.isnan(dataset.Y_test)
-    predicted = model.decision_function(dataset.X_test)[:, columns] > 0
-    rows = [[f"{len(truth):,} held-out rows", "macro F1", "micro F1"]]
-    for name, said in (type(model).__name__, predicted & known), ("every label, always", known):
-        scores = f1_along(truth, said).mean(), f1_along(truth, said, axis=None)
-        rows.append([name, *(f"{score:.3f}" for score in scores)])
-    print_table(rows)
+    X, Y, model = dataset.X_train, dataset.Y_train, copy(start)
+    if np.isnan(Y).all():
+        raise InputError("No training row has a known label cell, so there is nothing to learn.")
+    try:
+        with taking_arrays() as caught:
+            model.fit_together([model], X, Y, labels=names, afresh=False)
+    except FloatingPointError as error:
+        raise InputError(str(error)) from None
+    except (RuntimeError, ValueError) as error:
+        if any(words in str(error) for words in _TOO_LARGE):
+            raise MemoryError from None
+        raise
+    earlier = getattr(start, "fingerprints_", {})
+    model.fingerprints_ = earlier | {str(model.n_tasks_): np.unique(fingerprints(X))}
+    notes = [str(warning.message) for warning in caught if warning.category is not OutlierWarning]
+    if len(notes) < len(caught):
+        found = find_outliers(X).describe(dataset.feature_names, np.arange(len(Y)) + 1)
+        notes.append(
+            f"{found} The saved model may be far worse than any score above. Mend or drop them, "
+            "or add --set scaling=robust."
+        )
+    return model, notes

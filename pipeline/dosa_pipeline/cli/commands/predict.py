@@ -4,10 +4,10 @@ import csv
 import io
 import sys
 from argparse import Namespace
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
+from dosa._utils.errors import InputError
 from dosa.datasets.options import ReadOptions
 from dosa_pipeline.cli.commands._reading import add_read_options, stated_options, warn
 
@@ -28,6 +28,9 @@ def register(subparsers: Any) -> None:
     parser.add_argument(
         "--trust-code", action="store_true", help="let the model import the code that it names"
     )
+    parser.add_argument(
+        "--probabilities", action="store_true", help="print those in place of the scores"
+    )
     add_read_options(parser, labels=False)
     parser.set_defaults(run=run)
 
@@ -35,12 +38,17 @@ def register(subparsers: Any) -> None:
 def run(arguments: Namespace) -> None:
     from tqdm import tqdm
 
-    from dosa_pipeline.cli.commands._models import load_for_files
+    from dosa_pipeline.cli.commands._models import load_for_files, taking_arrays
 
     options = ReadOptions.of(stated_options(arguments))
     model = load_for_files(
         arguments.model, arguments.file, options, trust_code=arguments.trust_code
     )
+    if arguments.probabilities and not hasattr(model, "predict_proba"):
+        raise InputError(
+            f"A {type(model).__name__} gives scores but no probabilities. "
+            "Drop --probabilities, or fit with --method plus."
+        )
     X, notes = model.preprocessor_.transform_file(arguments.file, options)
     warn(notes)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -49,14 +57,39 @@ def run(arguments: Namespace) -> None:
     heading = "labels"
     while heading in names:
         heading += "_"
-    writer.writerow([heading, *map(_as_text, names)])
-    with tqdm(total=X.shape[0], unit="row", delay=2, leave=False, disable=None) as progress:
-        for start in range(0, X.shape[0], _ROWS_AT_ONCE):
-            scores = model.decision_function(X[start : start + _ROWS_AT_ONCE])
-            for row in scores.reshape(len(scores), -1).tolist():
-                predicted = "|".join(compress(names, (score > 0 for score in row)))
-                writer.writerow([_as_text(predicted), *(f"{score:.6g}" for score in row)])
-            progress.update(len(scores))
+    with (
+        taking_arrays() as caught,
+        tqdm(total=X.shape[0], unit="row", delay=2, leave=False, disable=None) as progress,
+    ):
+        for start in range(0, X.shape[0] or 1, _ROWS_AT_ONCE):
+            block = X[start : start + _ROWS_AT_ONCE]
+            rows = _rows(model, block, arguments.probabilities) if block.shape[0] else []
+            if start == 0:  # only now, so that a refusal prints nothing
+                writer.writerow([heading, *map(_as_text, names)])
+            writer.writerows(rows)
+            progress.update(len(rows))
+    warn(str(warning.message) for warning in caught)
+
+
+def _rows(model: Any, X: Any, probabilities: bool) -> list[list[str]]:
+    """For each row, its predicted labels and then a figure for each label."""
+    scores = figures = model.decision_function(X).reshape(X.shape[0], -1)
+    if probabilities:  # a vector's come as two columns, the positive class last
+        figures = model.predict_proba(X).reshape(len(scores), -1)[:, -scores.shape[1] :]
+    words = [_words(model, name) for name in model.label_names_]
+    rows = []
+    for said, row in zip((scores > 0).tolist(), figures.tolist(), strict=True):
+        labels = "|".join(filter(None, (pair[yes] for pair, yes in zip(words, said, strict=True))))
+        rows.append([_as_text(labels), *(f"{figure:.6g}" for figure in row)])
+    return rows
+
+
+def _words(model: Any, label: str) -> list[str]:
+    """What stands for a no and for a yes. A label with classes such as ham and spam gives those."""
+    if label not in model.label_classes_:
+        return ["", label]
+    prefix = f"{label}=" if len(model.label_names_) > 1 else ""
+    return [f"{prefix}{value}" for value in model.label_classes_[label]]
 
 
 def _as_text(cell: str) -> str:
