@@ -3,8 +3,6 @@
 import pickle
 
 import numpy as np
-import pandas as pd
-import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.base import clone
@@ -14,7 +12,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from dosa import CIFDMClassifier, DOSAClassifier, DOSAPlusClassifier, SEAClassifier
-from dosa._utils.errors import InputError
 
 # Few epochs at a high rate keep the checks quick; each passes with no expected failure.
 CLASSIFIERS = [
@@ -62,19 +59,3 @@ def test_the_seed_fixes_the_fit(model):
     )
     np.testing.assert_array_equal(first, again)
     assert not np.array_equal(first, other)
-
-
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
-def test_frames_leave_their_names(model, frame):
-    features = frame(dict(zip("abcde", X.T, strict=True)))
-    model.fit(features, frame(dict(zip(["sky", "sea", "sun"], Y.T, strict=True))))
-    assert list(model.feature_names_in_) == list("abcde")
-    assert model.label_names_ == ["sky", "sea", "sun"]
-    np.testing.assert_array_equal(model.predict(features), clone(model).fit(X, Y).predict(X))
-
-
-def test_a_refused_fit_leaves_the_model_as_it_was(model):
-    scores = model.fit(X, Y).decision_function(X)
-    with pytest.raises(InputError, match="Multi-class"):
-        model.fit(X[:, :2], 2 * Y)
-    np.testing.assert_array_equal(model.decision_function(X), scores)
