@@ -278,7 +278,10 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         predicted = (said == self.classes_[1])[:, None] if self.flat_target_ else said == 1
         columns = match_columns(column_names(y), self.label_names_)
         predicted, first = predicted[:, columns], np.array(self.label_names_)[columns][0]
-        truth = read_targets(y, "y", self.label_classes_.get(first))
+        cells = as_array(y, "y")
+        if self.flat_target_ and cells.shape[1:] == (1,):
+            cells = cells[:, 0]
+        truth = read_targets(cells, "y", self.label_classes_.get(first, [0, 1]))
         if truth.positive.shape != predicted.shape:
             raise InputError(
                 f"y has shape {truth.positive.shape}, but the predictions {predicted.shape}."

@@ -134,9 +134,11 @@ def test_one_label_as_a_column_or_a_vector(model):
     expected = model.fit(X, column).decision_function(X)
     assert get_scorer("roc_auc")(model, X, column) == roc_auc_score(column, expected)
     for no, yes in ("ham", "spam"), (1, 2), ("false", "TRUE"):
-        model.fit(X, np.where(column[:, 0], yes, no))
+        targets = np.where(column, yes, no)
+        model.fit(X, targets[:, 0])
         np.testing.assert_array_equal(model.predict(X), np.where(expected[:, 0] > 0, yes, no))
-        assert model.score(X, np.where(column[:, 0], yes, no)) == f1_score(column, expected > 0)
+        f1 = f1_score(column, expected > 0, zero_division=0)
+        assert model.score(X, targets) == model.score(X, targets[:, 0]) == pytest.approx(f1)
 
 
 @every_continual
