@@ -19,7 +19,8 @@ paper extended: $(READY)  ## only the paper's studies; the default and the exten
 	DOSA_RUN=$@ $(VENV)/bin/dvc repro
 
 ui: $(READY)  ## MLflow's UI with one worker
-	MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false $(VENV)/bin/mlflow ui --workers 1
+	MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false $(VENV)/bin/mlflow ui --workers 1 \
+		--backend-store-uri sqlite:///mlflow.db
 
 test: $(READY)
 	$(VENV)/bin/pytest -m "not slow"

@@ -18,7 +18,7 @@ datasets: {}
 methods:
   dosa:
     estimator: dosa.DOSAClassifier
-    args: {n_layers: 3, n_neurons: 20}
+    args: {n_layers: 3, n_neurons: 20, n_epochs: 100}
     per_dataset:
       flags: {n_layers: 2, n_neurons: 5}
       foodtruck: {n_layers: 2, n_neurons: 5}
@@ -128,8 +128,8 @@ studies:
     labels: paper
     compare:
       dosa:
-        - {loss: [mm, fmm]}
-        - {loss: [bce, bce_weighted, focal], dual_output: false}
+        - {loss: [mm, fmm, fmm_balanced]}
+        - {loss: [bce, bce_weighted, focal], dual_output: [true, false]}
         - {loss: [mm, fmm], neuron: relu, encoder: direct, n_steps: 1}
   more_tasks:
     description: The continual methods on seven further sets.

@@ -41,6 +41,7 @@ LIBRARY = {
     "dosa.files": "dosa._utils.files",
     "dosa.imports": "dosa._utils.imports",
     "dosa.loss_recipes": "dosa._numerics.loss_recipes",
+    "dosa.loss_recipes:Recipe": "dosa._numerics.loss_recipes:LossRecipe",
     "dosa.network": "dosa.snn.network",
     "dosa.persistence": "dosa.io.saved_models",
     "dosa.scaling": "dosa._numerics.scaling",

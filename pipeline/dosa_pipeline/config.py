@@ -188,7 +188,7 @@ class Study(Block):
     label_orders: Count | None = None
     seeds: Annotated[Many[Seed], Field(min_length=1)] | None = None
     baselines: Many[Name] | None = None
-    metrics: dict[Name, Name] = {}
+    metrics: dict[Name, Annotated[OwnMetric, BeforeValidator(_as_metric)]] = {}
     headline: Name = "macro_f1"
     limits: Limits = Limits()
     tune: Tuning | None = None

@@ -1,6 +1,5 @@
 """Study folders, and the real processes that run them."""
 
-import json
 import os
 import runpy
 import shutil
@@ -10,15 +9,18 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import closing, suppress
+from contextlib import chdir, closing, contextmanager, suppress
+from importlib import import_module, invalidate_caches
 from pathlib import Path
 
 import psutil
 import pytest
 from dosa_pipeline.cli import scaffold
+from dosa_pipeline.planning import methods
 from dosa_pipeline.planning.plan import Plan
 from dosa_pipeline.storage.results import Results
 from dosa_pipeline.storage.store import Store
+from ruamel.yaml import YAML
 from sklearn.metrics import f1_score
 
 import dosa.datasets
@@ -104,7 +106,9 @@ class StudyFolder:
         self._started = []
 
     def configure(self, **params):
-        (self.root / "params.yaml").write_text(json.dumps(params, indent=1))
+        writer = YAML(typ="safe")
+        writer.sort_base_mapping_type_on_output = False
+        writer.dump(params, self.root / "params.yaml")
 
     def probe(self, names, *, estimator="probe.Probe", seeds=(0, 1), **more):
         """Plan a study of the probe on the digits, with a combination for each name."""
@@ -114,7 +118,7 @@ class StudyFolder:
             studies={"probes": {"datasets": ["digits"], "compare": {"probe": {"name": names}}}},
             **more,
         )
-        self.stages("fetch", "split", "plan")
+        self.here("fetch", "split", "plan")
 
     def start(self, *command, **env):
         log = self.home / f"{len(self._started)}.log"
@@ -131,6 +135,28 @@ class StudyFolder:
             "sys.exit(any(main(['stage', name]) for name in sys.argv[1:]))"
         )
         return self.run(sys.executable, "-P", "-c", code, *names, fails=fails, **env)
+
+    def here(self, *names):
+        """Run stages in this process, which is far quicker."""
+        with self.entered():
+            for name in names:
+                import_module(f"dosa_pipeline.stages.{name}").run(self.root)
+
+    @contextmanager
+    def entered(self):
+        """As within the `dosa` command. The study's modules are forgotten afterwards."""
+        with pytest.MonkeyPatch.context() as patch, chdir(self.root):
+            patch.setattr(sys, "path", [*sys.path, str(self.root)])
+            patch.setattr(sys, "dont_write_bytecode", True)  # it would hide a quick edit
+            invalidate_caches()
+            try:
+                yield
+            finally:
+                own = {path.stem for path in self.root.iterdir()}
+                for name in [name for name in sys.modules if name.partition(".")[0] in own]:
+                    del sys.modules[name]
+                methods.defaults.cache_clear()
+                methods._checked_recipe.cache_clear()
 
     def order(self, *orders):
         """Replace the probe's orders, such as "hold-a-0": hold the fit named a with seed 0."""

@@ -94,6 +94,12 @@ def test_cuda_sends_networks_to_the_torch_engine_and_auto_leaves_fused_fits_on_c
         ("[flags],", "[flags], tune: {metric: macro},", "studies.first.tune.metric", "'macro_f1'"),
         ("[flags],", "[flags], metrics: {m: math.tau},", "studies.first.metrics.m", "function"),
         ("run:", "datasets: {flags: {path: a.csv}}\nrun:", "datasets.flags", "built-in"),
+        ("run:", "datasets: {own: {tasks: 2}}\nrun:", "datasets.own", "'path' or a 'loader'"),
+        ("run:", "datasets: {own: {loader: a.b, tags: t}}\nrun:", "datasets.own", "needs 'path'"),
+        ("[flags],", "[flags], headline: mAP,", "studies.first.headline", "mean_average_precision"),
+        ("[flags],", "[flags], label_orders: 2,", "studies.first", "protocol: class_incremental"),
+        ("continual", "class_incremental, tasks: {base: 2}", "second.tasks.increment", "required"),
+        ("continual", "class_incremental, tasks: 0", "studies.second.tasks", "equal to 1"),
         ("run:", "seeds: [2]\nrun:", "not valid YAML", "duplicate key"),
     ],
 )
@@ -115,7 +121,7 @@ def test_one_at_a_time_changes_each_choice_alone(wanted):
     grids = [{"loss": ["mm", "fmm"], "one_at_a_time": {"n_steps": [5], "scaling": "none"}}]
     grids.append({"loss": ["mm", "fmm_row"]})
     found = wanted(PARAMS.replace("{loss: [mm, fmm], learning_rate: 1e-2}", json.dumps(grids)))
-    assert [each.varied for each in found if each.grid[::3] == ("first", "dosa")] == [
+    assert [each.varied for each in found if (each.study, each.method) == ("first", "dosa")] == [
         {"loss": "mm"},
         {"loss": "fmm"},
         {"loss": "mm", "n_steps": 5},

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from dosa_pipeline.evaluation.scoring import Score, score_fit
 from dosa_pipeline.planning.metrics import import_metrics
 from dosa_pipeline.planning.plan import Combination, Plan
 from dosa_pipeline.storage.results import SplitFacts
+from dosa_pipeline.storage.splits import SplitData
 from dosa_pipeline.storage.store import Store
 
 
@@ -38,7 +39,8 @@ class Scorer:
 
     def __init__(self, root: Path, plan: Plan) -> None:
         self._plan, self._store = plan, Store(root)
-        self._split = cache(partial(SplitFacts.read, root))
+        self._data = lru_cache(maxsize=2)(partial(SplitData.read, root))
+        self._splits: dict[tuple[str, str], SplitFacts] = {}
         self._own_metrics = {
             name: import_metrics(study["metrics"]) for name, study in plan.studies.items()
         }
@@ -60,12 +62,19 @@ class Scorer:
         fit, model = self._store.read(key), self._store.model_path(key)
         scores = score_fit(
             fit,
-            self._split(combination.dataset, combination.labels, combination.order),
-            continual=combination.protocol == "continual",
+            self._split(combination),
+            continual=combination.protocol != "plain",
             own_metrics=self._own_metrics[combination.study],
         )
         logged = model if self._plan.log_models and model.is_file() else None
         return ScoredFit(seed, key, scores, fit.loss_curve, fit.seconds, fit.provenance, logged)
+
+    def _split(self, combination: Combination) -> SplitFacts:
+        if (identity := (combination.dataset, repr(combination.cut))) not in self._splits:
+            data = self._data(combination.dataset)
+            split = data.take(data.cut(*combination.cut))
+            self._splits[identity] = SplitFacts.of(split, count_repeats=False)
+        return self._splits[identity]
 
     def _variant(self, combination: Combination) -> str:
         """The point of the grid in words. A tuned grid's point differs between data sets."""

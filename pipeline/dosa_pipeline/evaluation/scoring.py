@@ -9,7 +9,7 @@ import numpy as np
 from dosa import metrics
 from dosa._numerics.cost import energy_pj
 from dosa._utils.errors import InputError
-from dosa_pipeline.planning.metrics import BUILT_IN, Metric
+from dosa_pipeline.planning.metrics import BUILT_IN, Metric, as_truth
 from dosa_pipeline.storage.results import SplitFacts
 from dosa_pipeline.storage.store import FitResult
 
@@ -32,20 +32,29 @@ def score_fit(
     fit: FitResult, split: SplitFacts, *, continual: bool, own_metrics: list[Metric]
 ) -> list[Score]:
     """All that is defined for this fit."""
-    truth, predicted = split.Y_test != 0, fit.predictions[-1]
+    last = len(split.task_labels)
+    truth, predicted, _ = final = _answers(fit, split, last)
     label_f1 = metrics.label_f1(truth, predicted)
     scores = [
-        *_measure(BUILT_IN, truth, predicted, fit),
-        Score("rarest_label_f1", label_f1[split.Y_train.sum(axis=0).argmin()]),
+        *_measure(BUILT_IN, *final),
+        Score("rarest_label_f1", label_f1[(split.Y_train == 1).sum(axis=0).argmin()]),
         Score("ignores_input", (predicted == predicted[0]).all()),
         *_by_label("label_f1", label_f1, split),
         *_of_training(fit, split),
-        *(_by_task(fit, truth, split.task_labels) if continual else ()),
+        *(_by_task(fit, split) if continual else ()),
     ]
-    for score in _measure(own_metrics, truth.astype(int), predicted.astype(int), fit):
+    for score in _measure(own_metrics, *final):
         if any(score.metric == other.metric for other in scores):
             raise InputError(f"The metric {score.metric!r} is built in. Give yours another name.")
         scores.append(score)
+    if continual:
+        chosen = [*BUILT_IN, *own_metrics]
+        names = {metric.name for metric in chosen}
+        seen = [score._replace(after_task=last) for score in scores if score.metric in names]
+        for after in _scored_tasks(fit, split)[:-1]:
+            seen += [Score(*s[:2], after) for s in _measure(chosen, *_answers(fit, split, after))]
+        seen.sort(key=lambda score: score.after_task or 0)
+        scores += [score._replace(metric=f"seen_{score.metric}") for score in seen]
     return [
         Score(metric, float(value), *place)
         for metric, value, *place in scores
@@ -53,14 +62,34 @@ def score_fit(
     ]
 
 
+def _scored_tasks(fit: FitResult, split: SplitFacts) -> list[int]:
+    """Joint training leaves one prediction, which counts as the one after the last task."""
+    afters = range(1, len(split.task_labels) + 1)[-len(fit.predictions) :]
+    return [after for after in afters if len(split.test_rows[after - 1])]
+
+
+def _answers(
+    fit: FitResult, split: SplitFacts, after: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """Truth, predictions and scores after a task, on the labels so far and the protocol's rows."""
+    rows, at = split.test_rows[after - 1], after - 1 - len(split.task_labels)
+    predicted = fit.predictions[at][rows]
+    truth = split.Y_test[rows, : predicted.shape[1]]
+    return truth, predicted, None if fit.scores is None else fit.scores[at][rows]
+
+
 def _measure(
-    chosen: list[Metric], truth: np.ndarray, predicted: np.ndarray, fit: FitResult
+    chosen: list[Metric], truth: np.ndarray, predicted: np.ndarray, scores: np.ndarray | None
 ) -> Iterator[Score]:
     for metric in chosen:
-        if not metric.takes_scores:
-            yield Score(metric.name, metric.measure(truth, predicted))
-        elif fit.scores is not None:
-            yield Score(metric.name, metric.measure(truth, fit.scores[-1]))
+        answers = scores if metric.takes_scores else predicted
+        if answers is None:
+            continue
+        if metric in BUILT_IN:
+            yield Score(metric.name, metric.measure(truth, answers))
+        else:  # copies, in the types that users' code expects
+            copy = answers.copy() if metric.takes_scores else answers.astype(int)
+            yield Score(metric.name, metric.measure(as_truth(truth).copy(), copy))
 
 
 def _by_label(metric: str, values: np.ndarray, split: SplitFacts) -> Iterator[Score]:
@@ -70,6 +99,8 @@ def _by_label(metric: str, values: np.ndarray, split: SplitFacts) -> Iterator[Sc
 
 def _of_training(fit: FitResult, split: SplitFacts) -> Iterator[Score]:
     yield Score("fit_seconds", fit.seconds)
+    if fit.predict_seconds is not None:
+        yield Score("predict_seconds", fit.predict_seconds)
     if fit.loss_curve is not None and fit.loss_curve.size:
         yield Score("final_loss", fit.loss_curve.ravel()[-1])
     if fit.margins is not None and fit.margins.shape == (len(split.label_names),):
@@ -84,14 +115,12 @@ def _of_training(fit: FitResult, split: SplitFacts) -> Iterator[Score]:
         yield Score("energy_with_memory_pj", energy_pj(fit.cost, memory=True))
 
 
-def _by_task(fit: FitResult, truth: np.ndarray, task_labels: list[int]) -> Iterator[Score]:
-    """Joint training leaves one prediction, which counts as the one after the last task."""
-    last, ends = len(task_labels), np.cumsum(task_labels)
+def _by_task(fit: FitResult, split: SplitFacts) -> Iterator[Score]:
+    last, ends = len(split.task_labels), np.cumsum(split.task_labels)
     first = last + 1 - len(fit.predictions)
     table = np.full((last, last), np.nan)  # [after task, task]
-    for after, predicted in enumerate(fit.predictions, first):
-        f1 = metrics.label_f1(truth[:, : predicted.shape[1]], predicted)
-        yield Score("seen_macro_f1", f1.mean(), after)
+    for after in _scored_tasks(fit, split):
+        f1 = metrics.label_f1(*_answers(fit, split, after)[:2])
         for task, own in enumerate(np.split(f1, ends[: after - 1]), 1):
             table[after - 1, task - 1] = own.mean()
             yield Score("task_macro_f1", own.mean(), after, task)
@@ -102,5 +131,5 @@ def _by_task(fit: FitResult, truth: np.ndarray, task_labels: list[int]) -> Itera
     yield Score("average_macro_f1", table[-1].mean())
     if first < last:
         final, earlier = table[-1, :-1], table[:-1, :-1]
-        yield Score("forgetting", (np.nanmax(earlier, axis=0) - final).mean())
+        yield Score("forgetting", (np.fmax.reduce(earlier) - final).mean())
         yield Score("backward_transfer", (final - earlier.diagonal()).mean())

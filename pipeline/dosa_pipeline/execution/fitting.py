@@ -1,12 +1,13 @@
 """One job -> its results. This is what a worker runs; it touches no file and knows no Ray."""
 
+import inspect
 import random
 import sys
 import time
 import traceback
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
 from pickle import PickleBuffer, PicklingError
 from typing import Any
 
@@ -16,7 +17,9 @@ from scipy import sparse
 
 from dosa._utils.errors import InputError
 from dosa._utils.imports import import_object
+from dosa_pipeline.execution.stopwatch import Stopwatch
 from dosa_pipeline.planning.jobs import Job
+from dosa_pipeline.planning.recipes import Recipe
 from dosa_pipeline.storage.splits import Split
 from dosa_pipeline.storage.store import FitResult
 
@@ -56,7 +59,7 @@ def run_job(job: Job, split: Split, provenance: dict[str, Any], keep_models: boo
         return [Outcome(job.fits[seeds[0]], cause=cause, traceback=details)]
 
     seeds = list(job.fits)
-    batches = [seeds] if job.recipe.engine == "torch" else [[seed] for seed in seeds]
+    batches = [seeds] if job.recipe.seeds_together else [[seed] for seed in seeds]
     return [outcome for batch in batches for outcome in attempt(batch)]
 
 
@@ -71,17 +74,16 @@ def fit(
         models.append(job.recipe.build(seed, device, threads))
     by_task = job.continual and job.recipe.sees != "all_tasks"
     history: list[list[tuple[np.ndarray, np.ndarray | None, int | None]]] = [[] for _ in models]
-    seconds = 0.0
-    for X, Y, names, n_known in _tasks(split, job.recipe.sees):
+    training, predicting = Stopwatch(), [Stopwatch() for _ in models]
+    for X, Y, names, n_known in _tasks(split, job.recipe):
         _seed_globals(seeds[0] + len(history[0]) * 2**20)
-        started = time.perf_counter()
-        _learn(models, X, Y, names, by_task, job.recipe.sees)
-        seconds += time.perf_counter() - started
-        for model, answers in zip(models, history, strict=True):
-            size = _pickled_size(model)
-            answers.append((*_answer(model, split.X_test, n_known), size))
+        with training.running():
+            _learn(models, X, Y, names, by_task, job.recipe.seeds_together)
+        for model, answers, stopwatch in zip(models, history, predicting, strict=True):
+            size, stopwatch.seconds = _pickled_size(model), 0.0
+            answers.append((*_answer(model, split.X_test, n_known, stopwatch), size))
     fitted = []
-    for model, answers in zip(models, history, strict=True):
+    for model, answers, stopwatch in zip(models, history, predicting, strict=True):
         predictions, scores, sizes = map(list, zip(*answers, strict=True))
         result = FitResult(
             predictions=predictions,
@@ -89,7 +91,8 @@ def fit(
             loss_curve=_curve(model, "loss_curve_", ndim=1),
             margins=_curve(model, "margins_", ndim=1),
             margin_curve=_curve(model, "margin_curve_", ndim=2),
-            seconds=seconds / len(models),
+            seconds=training.seconds / len(models),
+            predict_seconds=stopwatch.seconds,
             cost=_cost(model, split.X_test),
             model_bytes=[] if None in sizes else sizes,
         )
@@ -107,43 +110,48 @@ def _seed_globals(seed: int) -> None:
         torch.manual_seed(seed)
 
 
-def _tasks(split: Split, sees: str) -> Iterator[tuple[Any, np.ndarray, list[str], int]]:
-    row_runs = pairwise([0, *accumulate(split.task_rows)])
-    label_runs = pairwise([0, *accumulate(split.task_labels)])
-    for (start, stop), (first, last) in zip(row_runs, label_runs, strict=True):
-        shown = slice(0 if sees == "old_labels" else first, last)
-        X, Y = split.X_train[start:stop].copy(), split.Y_train[start:stop, shown].astype(int)
-        yield X, Y, split.label_names[shown], last
-
-
-def _is_ours(model: Any) -> bool:
-    """Whether it is one of our classifiers, with no public method replaced by a subclass."""
-    methods = [getattr(type(model), name, None) for name in ("fit", "fit_task", "predict")]
-    return all(each.__module__ == "dosa.base" for each in methods if each)
+def _tasks(split: Split, recipe: Recipe) -> Iterator[tuple[Any, np.ndarray, list[str], int]]:
+    """Each task's rows, the labels that it shows, their names, and the count of labels so far."""
+    n_known = 0
+    for task in split.tasks:
+        n_known += len(task.labels)
+        shown = np.arange(n_known) if recipe.sees == "old_labels" else task.labels
+        Y = split.Y_train[np.ix_(task.rows, shown)]
+        if not (recipe.takes_unknown_cells and np.isnan(Y).any()):
+            Y = (Y == 1).astype(int)
+        yield split.X_train[task.rows], Y, [split.label_names[at] for at in shown], n_known
 
 
 def _learn(
-    models: list[Any], X: Any, Y: np.ndarray, names: list[str], by_task: bool, sees: str
+    models: list[Any], X: Any, Y: np.ndarray, names: list[str], by_task: bool, together: bool
 ) -> None:
-    if _is_ours(models[0]):
-        from dosa.base import MultiLabelClassifier
-
-        return MultiLabelClassifier.fit_together(models, X, Y, labels=names, afresh=not by_task)
+    if together:
+        return models[0].fit_together(models, X, Y, labels=names, afresh=not by_task)
     for model in models:
-        if by_task:
-            model.fit_task(X, Y, **({"labels": names} if sees == "old_labels" else {}))
-        else:
-            model.fit(X, Y)
+        learn = model.fit_task if by_task else model.fit
+        learn(X, Y, **({"labels": names} if _takes_labels(learn) else {}))
 
 
-def _answer(model: Any, X: Any, n_labels: int) -> tuple[np.ndarray, np.ndarray | None]:
+def _takes_labels(learn: Any) -> bool:
+    return "labels" in list(inspect.signature(learn).parameters)[2:]  # not Y under that name
+
+
+def _answer(
+    model: Any, X: Any, n_labels: int, stopwatch: Stopwatch
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Predictions and scores. Each call gets a copy of `X`, since a model may scale it in place."""
     shape = (X.shape[0], n_labels)
-    scores = _scores(model, X, shape)
+    is_signed = hasattr(model, "capabilities") and model.capabilities().signed_scores
+    rows = X.copy()
+    with stopwatch.running() if is_signed else nullcontext():
+        scores = _scores(model, rows, shape)
     if scores is not None and np.isnan(scores).any():
         raise FloatingPointError("training diverged: the scores hold NaN.")
-    if scores is not None and _is_ours(model):
+    if scores is not None and is_signed:
         return scores > 0, scores.astype(np.float32)
-    predicted = _matrix(model.predict(X))
+    rows = X.copy()
+    with stopwatch.running():
+        predicted = _matrix(model.predict(rows))
     if np.isnan(predicted).any():
         raise FloatingPointError("training diverged: the predictions hold NaN.")
     if predicted.shape != shape or not np.isin(predicted, (0, 1)).all():
@@ -188,7 +196,7 @@ def _pickled_size(model: Any) -> int | None:
 
 
 def _cost(model: Any, X: Any) -> dict[str, float]:
-    counts = model.count_operations(X) if hasattr(model, "count_operations") else {}
+    counts = model.count_operations(X.copy()) if hasattr(model, "count_operations") else {}
     return {name: float(count) for name, count in counts.items()}
 
 

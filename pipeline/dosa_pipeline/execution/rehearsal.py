@@ -7,15 +7,14 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import accumulate, pairwise
 
 import numpy as np
 
 from dosa._utils.errors import InputError
 from dosa_pipeline.execution.fitting import fit
 from dosa_pipeline.planning.jobs import Job
-from dosa_pipeline.planning.keys import is_users
-from dosa_pipeline.storage.splits import Split, SplitData
+from dosa_pipeline.planning.keys import is_ours, is_users
+from dosa_pipeline.storage.splits import Cut, Split, SplitData
 
 _ROWS_PER_TASK = 40
 _PATIENCE_SECONDS = 60.0
@@ -23,17 +22,11 @@ _PATIENCE_SECONDS = 60.0
 
 def few_rows(job: Job, data: SplitData) -> Split:
     """Evenly spaced rows of the first two tasks. They serve as test rows too."""
-    cut = job.cut
-    runs = list(pairwise([0, *accumulate(cut.task_rows)]))[:2]
-    picks = [np.unique(np.linspace(a, b - 1, _ROWS_PER_TASK).astype(int)) for a, b in runs]
-    rows, task_labels = cut.rows[np.concatenate(picks)], cut.task_labels[:2]
-    sizes = [len(pick) for pick in picks]
-    labels = cut.labels[: sum(task_labels)]
-    return data.take(
-        replace(
-            cut, rows=rows, labels=labels, task_rows=sizes, task_labels=task_labels, held_out=rows
-        )
-    )
+    tasks = []
+    for task in job.cut.tasks[:2]:
+        picks = np.unique(np.linspace(0, len(task.rows) - 1, _ROWS_PER_TASK).astype(int))
+        tasks.append(replace(task, rows=task.rows[picks], test_rows=None))
+    return data.take(Cut(tasks, held_out=Cut(tasks).rows))
 
 
 def try_foreign_code(jobs: list[Job], data: dict[str, SplitData], time_limit: float | None) -> None:
@@ -41,7 +34,7 @@ def try_foreign_code(jobs: list[Job], data: dict[str, SplitData], time_limit: fl
     firsts: dict[tuple[object, ...], Job] = {}
     for job in jobs:
         paths = job.recipe.import_paths()
-        if not paths[0].startswith("dosa.") or any(map(is_users, paths)):
+        if not is_ours(paths[0]) or any(map(is_users, paths)):
             firsts.setdefault((*paths, job.continual), job)
     for job in firsts.values():
         own, patience = data[job.dataset], min(time_limit or _PATIENCE_SECONDS, _PATIENCE_SECONDS)

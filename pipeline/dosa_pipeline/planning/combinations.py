@@ -1,27 +1,23 @@
 """Settings -> the combinations that the studies want, each checked. No data is needed."""
 
-import inspect
 import json
-import math
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import cache
 from itertools import product
 from typing import Any
 
-from dosa._utils.errors import InputError, suggest
-from dosa._utils.imports import import_object
+from dosa._utils.errors import InputError
 from dosa.datasets.catalogue import catalogue
-from dosa_pipeline.config import Grid, Method, Settings, Study, check_known, refusal
-from dosa_pipeline.planning.metrics import Metric
+from dosa_pipeline.config import Grid, Increments, Settings, Study, check_known, refusal
+from dosa_pipeline.planning.methods import (
+    REQUIRED,
+    checked_recipe,
+    defaults,
+    import_callable,
+    plain,
+)
+from dosa_pipeline.planning.metrics import MORE_IS_BETTER, import_metrics
 from dosa_pipeline.planning.plan import Combination
-from dosa_pipeline.planning.recipes import Recipe, construct, is_nested
-from dosa_pipeline.planning.tuning import METRICS
-
-_REQUIRED = inspect.Parameter.empty
-_SET_ELSEWHERE = {"random_state": "seeds", "device": "ray.device"}
 
 
 def combinations(settings: Settings) -> list[Combination]:
@@ -29,25 +25,47 @@ def combinations(settings: Settings) -> list[Combination]:
     _check_references(settings)
     found = []
     for name, study in settings.active.items():
-        orders: list[str | None] = [*study.order] if study.protocol == "continual" else [None]
         entries = list(_entries(settings, study))
-        for dataset, order, (method_name, varied, seeds) in product(
-            study.datasets, orders, entries
-        ):
-            method = settings.methods[method_name]
-            own = method.args | method.per_dataset.get(dataset, {})
-            context = (order is not None, settings.ray.device == "cuda")
-            with _blaming(f"methods.{method_name}"):
-                defaults = _defaults(method.estimator)
-                if all(defaults.get(name) is not _REQUIRED for name in varied):
-                    _recipe(method, own, *context)
-            with _blaming(f"studies.{name}.compare.{method_name}"):
-                recipe, arguments = _recipe(method, own | varied, *context)
-            before_grid = {name: (defaults | own).get(name) for name in varied}
-            method_arguments = arguments | _plain(before_grid)
-            where = (name, dataset, study.labels, order, method_name, method.role)
-            found.append(Combination(*where, varied, arguments, method_arguments, recipe, seeds))
+        for dataset in study.datasets:
+            for cut, entry in product(_cuts(settings, study, dataset), entries):
+                found.append(combination(settings, name, dataset, cut, *entry))
     return found
+
+
+def combination(
+    settings: Settings,
+    study: str,
+    dataset: str,
+    cut: dict[str, Any],
+    method_name: str,
+    varied: dict[str, Any],
+    seeds: list[int],
+) -> Combination:
+    """One point of a method's grid, checked. `cut` holds `order`, `tasks` and `label_order`."""
+    method = settings.methods[method_name]
+    own = method.args | method.per_dataset.get(dataset, {})
+    context = (settings.studies[study].protocol != "plain", settings.ray.device == "cuda")
+    with _blaming(f"methods.{method_name}"):
+        before_grid = defaults(method.estimator) | own
+        if all(before_grid.get(name) is not REQUIRED for name in varied):
+            before_grid = checked_recipe(method, own, *context)[1]
+        else:
+            before_grid = plain(before_grid)
+    with _blaming(f"studies.{study}.compare.{method_name}"):
+        recipe, arguments = checked_recipe(method, own | varied, *context)
+    return Combination(
+        study=study,
+        dataset=dataset,
+        labels=settings.studies[study].labels,
+        method=method_name,
+        role=method.role,
+        varied=varied,
+        arguments=arguments,
+        method_arguments=arguments | {name: before_grid.get(name) for name in varied},
+        recipe=recipe,
+        seeds=seeds,
+        **cut,
+    )
 
 
 def grid_points(grids: list[Grid]) -> list[dict[str, Any]]:
@@ -62,8 +80,25 @@ def grid_points(grids: list[Grid]) -> list[dict[str, Any]]:
         lone = [{name: value} for name, values in grid.one_at_a_time.items() for value in values]
         for change, values in product([{}, *lone], product(*axes.values())):
             point = dict(zip(axes, values, strict=True)) | change
-            points[json.dumps(point, sort_keys=True, default=str)] = point
+            points[json.dumps(plain(point), sort_keys=True)] = point
     return list(points.values())
+
+
+def _cuts(settings: Settings, study: Study, dataset: str) -> list[dict[str, Any]]:
+    """The ways in which a study cuts a data set into tasks."""
+    if study.protocol != "class_incremental":
+        return [
+            {"order": order} for order in (study.order if study.protocol != "plain" else [None])
+        ]
+    source = settings.datasets.get(dataset)
+    tasks = (source and source.tasks) or study.tasks
+    if isinstance(tasks, int | Increments):
+        sizes = {"tasks": tasks} if isinstance(tasks, int) else tasks.model_dump()
+    else:
+        sizes = {"tasks": tasks.labels}
+    seeds = [None] if study.label_orders is None else list(range(study.label_orders))
+    order = "file" if study.label_orders is None else "labels_shuffled"
+    return [{"order": order, "tasks": sizes, "label_order": seed} for seed in seeds]
 
 
 def _entries(settings: Settings, study: Study) -> Iterator[tuple[str, dict[str, Any], list[int]]]:
@@ -74,32 +109,39 @@ def _entries(settings: Settings, study: Study) -> Iterator[tuple[str, dict[str, 
             yield name, point, seeds
     for name in settings.baselines if study.baselines is None else study.baselines:
         needs_tasks = settings.methods[name].sees != "task"
-        if name not in study.compare and (study.protocol == "continual" or not needs_tasks):
+        if name not in study.compare and (study.protocol != "plain" or not needs_tasks):
             yield name, {}, seeds[:1]
 
 
 def _check_references(settings: Settings) -> None:
     named = catalogue()
-    for name in settings.datasets:
-        if name in named:
+    for name, source in settings.datasets.items():
+        # The benchmark sets came later, so a user's own set may have one of their names.
+        is_taken = name in named and named[name].kind != "benchmark"
+        if is_taken and (source.path or source.loader):
             raise refusal(f"datasets.{name}", "a built-in data set has this name. Choose another.")
-    known = [*settings.datasets, *named]
+        if name not in named and not (source.path or source.loader):
+            raise refusal(f"datasets.{name}", "it needs a 'path' or a 'loader'.")
+    known = list(dict.fromkeys([*settings.datasets, *named]))
     for name, method in settings.methods.items():
         check_known(f"methods.{name}.per_dataset", method.per_dataset, known)
     for name, study in settings.studies.items():
         check_known(f"studies.{name}.datasets", study.datasets, known)
         for dataset in settings.datasets.keys() & study.datasets:
-            if study.protocol == "continual" and settings.datasets[dataset].tasks is None:
+            source = settings.datasets[dataset]
+            lacks_tasks = isinstance(source.tasks, Increments | None)
+            if study.protocol == "continual" and lacks_tasks and (source.path or source.loader):
                 reason = f"the continual study {name!r} needs its 'tasks', as in 'tasks: 3'."
                 raise refusal(f"datasets.{dataset}", reason)
     for name, study in settings.active.items():
-        for metric, path in study.metrics.items():
+        for metric, own in study.metrics.items():
             with _blaming(f"studies.{name}.metrics.{metric}"):
-                Metric.of(metric, _callable(path))
+                import_callable(own.function)
+                import_metrics({metric: own.model_dump()})
+        ranking = [*MORE_IS_BETTER, *study.metrics]
+        check_known(f"studies.{name}.headline", [study.headline], ranking)
         if study.tune:
-            check_known(
-                f"studies.{name}.tune.metric", [study.tune.metric], [*METRICS, *study.metrics]
-            )
+            check_known(f"studies.{name}.tune.metric", [study.tune.metric], ranking)
 
 
 @contextmanager
@@ -108,94 +150,3 @@ def _blaming(key: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise refusal(key, str(error)) from None
-
-
-def _recipe(
-    method: Method, args: dict[str, Any], continual: bool, cuda: bool
-) -> tuple[Recipe, dict[str, Any]]:
-    try:
-        text = json.dumps(args)
-    except TypeError as error:
-        raise InputError(f"an argument is no number, text, list or mapping: {error}.") from None
-    return _checked_recipe(method.estimator, text, method.sees, continual, cuda)
-
-
-@cache
-def _checked_recipe(
-    estimator: str, args_text: str, sees: str, continual: bool, cuda: bool
-) -> tuple[Recipe, dict[str, Any]]:
-    args = json.loads(args_text)
-    arguments = _all_arguments(estimator, args)
-    model = construct(estimator, args, seed=0)
-    learns_tasks = hasattr(model, "fit_task")
-    if not hasattr(model, "predict") or not (hasattr(model, "fit") or (continual and learns_tasks)):
-        raise InputError(f"{estimator} needs the methods fit(X, Y) and predict(X).")
-    if sees != "task" and not continual:
-        raise InputError(f"'sees: {sees}' is for a study with 'protocol: continual'.")
-    if sees == "old_labels" and not learns_tasks:
-        raise InputError(
-            f"'sees: old_labels' needs fit_task(X, Y, labels), which {estimator} lacks."
-        )
-    recipe = Recipe(estimator, args, sees, continual and sees == "task" and not learns_tasks)
-    if not hasattr(model, "capabilities"):
-        has_device = "device" in inspect.signature(import_object(estimator)).parameters
-        return replace(recipe, takes_gpu=has_device), arguments
-    model.check_arguments()
-    if estimator.startswith("dosa."):  # in our classifiers, any text with a dot names code
-        for path in recipe.import_paths():
-            import_object(path)
-    engine = model.capabilities().engine
-    if cuda and engine == "fused":
-        return _checked_recipe(
-            estimator, json.dumps(args | {"engine": "torch"}), sees, continual, cuda
-        )
-    return replace(recipe, engine=engine, takes_gpu=engine == "torch"), arguments
-
-
-def _callable(path: str) -> Any:
-    if not re.fullmatch(r"\w+([.:]\w+)+", path) or not callable(found := import_object(path)):
-        raise InputError(
-            f"{path!r} is not the import path of a class or function, like 'mine.Model'."
-        )
-    return found
-
-
-@cache
-def _defaults(estimator: str) -> dict[str, Any]:
-    parameters = inspect.signature(_callable(estimator)).parameters.values()
-    return {
-        each.name: each.default
-        for each in parameters
-        if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
-        and each.name not in _SET_ELSEWHERE
-    }
-
-
-def _all_arguments(estimator: str, args: dict[str, Any]) -> dict[str, Any]:
-    """The given arguments and the defaults of the rest, as JSON holds them."""
-    defaults = _defaults(estimator)
-    parameters = inspect.signature(import_object(estimator)).parameters.values()
-    takes_any = any(each.kind == each.VAR_KEYWORD for each in parameters)
-    for name, value in args.items():
-        if name in _SET_ELSEWHERE:
-            raise InputError(f"{name!r} is not given here: '{_SET_ELSEWHERE[name]}' sets it.")
-        if name not in defaults and not takes_any:
-            raise InputError(f"{estimator} has no argument {name!r}. {suggest(name, defaults)}")
-        if is_nested(value):
-            _all_arguments(value["estimator"], value.get("args") or {})
-    for name, value in (defaults | args).items():
-        if value is _REQUIRED:
-            raise InputError(f"{estimator} needs the argument {name!r}.")
-    return _plain(dict(sorted((defaults | args).items())))
-
-
-def _plain(value: Any) -> Any:
-    if value is _REQUIRED:
-        return None
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, dict):
-        return {str(name): _plain(item) for name, item in value.items()}
-    if isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value)):
-        return value
-    return re.sub(r" at 0x[0-9a-f]+", "", repr(value))

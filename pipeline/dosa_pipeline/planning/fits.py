@@ -6,11 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from scipy import sparse
+
+from dosa._utils.errors import InputError
+from dosa_pipeline.config import refusal
 from dosa_pipeline.planning import keys
 from dosa_pipeline.planning.jobs import Job
 from dosa_pipeline.planning.plan import Combination
 from dosa_pipeline.planning.tuning import folds
-from dosa_pipeline.storage.splits import Cut, SplitData, cut_name
+from dosa_pipeline.storage.splits import Cut, SplitData
 
 
 class Fits:
@@ -19,7 +24,7 @@ class Fits:
     def __init__(
         self, root: Path, studies: dict[str, dict[str, Any]], datasets: dict[str, dict[str, Any]]
     ) -> None:
-        self.studies = studies
+        self.studies, self.sources = studies, keys.Sources(root)
         self.data = {
             name: SplitData.read(root, name) for name in datasets if not datasets[name]["missing"]
         }
@@ -31,7 +36,7 @@ class Fits:
         keyed = []
         for each in combinations:
             if each.dataset in self.data:
-                code_hash = keys.digest(keys.sources(each.recipe.import_paths()))
+                code_hash = keys.digest(self.sources.of_fit(each.recipe.mentions()))
                 each = replace(each, code_hash=code_hash)
                 (cut,) = self._cuts_of(each)
                 competes = self.studies[each.study]["tune"] and rivals[each.grid] > 1
@@ -65,9 +70,10 @@ class Fits:
         return _unfinished(jobs, done)
 
     def _job(self, name: str, each: Combination, cut: Cut, fits: dict[int, str]) -> Job:
-        n_features = self.data[each.dataset].X_train.shape[1]
+        X = self.data[each.dataset].X_train
+        n_features = X.nnz // X.shape[0] if sparse.issparse(X) else int(np.prod(X.shape[1:]))
         # A rough guess at a fit's time, which only orders the queue and paces the progress bar.
-        per_row = n_features + 100 if each.recipe.engine == "fused" else 3 * (n_features + 1000)
+        per_row = n_features + 100 if each.recipe.compiles else 3 * (n_features + 1000)
         return Job(
             name,
             each.recipe,
@@ -75,15 +81,18 @@ class Fits:
             cut,
             each.order is not None,
             fits,
-            len(cut.rows) * per_row,
+            sum(len(task.rows) for task in cut.tasks) * per_row,
         )
 
     def _cuts_of(self, each: Combination, *, folded: bool = False) -> list[Cut]:
-        name, joint = cut_name(each.labels, each.order), each.recipe.sees == "all_tasks"
-        identity = (each.dataset, name, joint, each.study if folded else None)
+        joint = each.recipe.sees == "all_tasks"
+        identity = (each.dataset, repr(each.cut), joint, each.study if folded else None)
         if identity not in self._cuts:
             data = self.data[each.dataset]
-            cuts = [data.cuts[name]]
+            try:
+                cuts = [data.cut(*each.cut)]
+            except InputError as error:
+                raise refusal(f"studies.{each.study}.tasks", f"{each.dataset}: {error}") from None
             if folded:
                 cuts = folds(data, cuts[0], self.studies[each.study]["tune"])
             self._cuts[identity] = [cut.joined() if joint else cut for cut in cuts]
@@ -100,7 +109,13 @@ class Fits:
         protocol = "plain" if each.order is None or recipe.sees == "all_tasks" else recipe.sees
         data_hash = self._hash(each, cut)
         return keys.digest(
-            data_hash, protocol, recipe.estimator, each.arguments, seed, each.code_hash
+            data_hash,
+            protocol,
+            recipe.estimator,
+            each.arguments,
+            recipe.engine,
+            seed,
+            each.code_hash,
         )
 
 

@@ -1,5 +1,6 @@
 """The metrics that a study asks for: the built-in ones and a user's own."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from inspect import signature
@@ -11,25 +12,42 @@ from dosa import metrics
 from dosa._utils.errors import InputError
 from dosa._utils.imports import import_object
 
-_SCORE_ARGUMENTS = ("scores", "y_score", "y_scores", "y_prob", "y_proba")
+MORE_IS_BETTER = (
+    "macro_f1",
+    "micro_f1",
+    "weighted_f1",
+    "inverse_weighted_f1",
+    "example_f1",
+    "subset_accuracy",
+    "mean_average_precision",
+    "roc_auc",
+)
+# Names of the second argument that leave no doubt.
+_PLAIN_NAMES = ("y_pred", "predictions", "scores", "y_score", "y_scores")
+_LIKE_SCORES = re.compile("score|prob|logit|confidence")
 
 
 @dataclass(frozen=True)
 class Metric:
-    """``function(Y_true, Y_pred)``, or ``function(Y_true, scores)`` if it names that argument."""
+    """``function(Y_true, Y_pred)`` or ``function(Y_true, scores)``."""
 
     name: str
     function: Callable[[np.ndarray, np.ndarray], Any]
     takes_scores: bool
+    guessed_from: str | None = None  # the argument's name, if that is all there was to go by
 
     @classmethod
-    def of(cls, name: str, function: Any) -> "Metric":
+    def of(cls, name: str, function: Any, takes: str | None = None) -> "Metric":
         arguments = list(signature(function).parameters) if callable(function) else []
         if len(arguments) < 2:
             raise InputError(
                 f"The metric {name!r} must be a function of (Y_true, Y_pred) or (Y_true, scores)."
             )
-        return cls(name, function, arguments[1].lower() in _SCORE_ARGUMENTS)
+        if takes:
+            return cls(name, function, takes == "scores")
+        second = arguments[1].lower()
+        doubt = None if second in _PLAIN_NAMES else arguments[1]
+        return cls(name, function, bool(_LIKE_SCORES.search(second)), doubt)
 
     def measure(self, truth: np.ndarray, answers: np.ndarray) -> float:
         value = self.function(truth, answers)
@@ -43,6 +61,23 @@ BUILT_IN = [
 ]
 
 
-def import_metrics(paths: Mapping[str, str]) -> list[Metric]:
-    """A study's own metrics, from their names and import paths."""
-    return [Metric.of(name, import_object(path)) for name, path in paths.items()]
+def import_metrics(own: Mapping[str, Any]) -> list[Metric]:
+    """A study's own metrics, each given as its import path or as `function` and `takes`."""
+    entries = {
+        name: {"function": each} if isinstance(each, str) else each for name, each in own.items()
+    }
+    return [
+        Metric.of(name, import_object(each["function"]), each.get("takes"))
+        for name, each in entries.items()
+    ]
+
+
+def as_truth(Y: np.ndarray) -> np.ndarray:
+    """Labels as a metric gets them: integers, unless NaN marks unknown cells."""
+    return Y if np.isnan(Y).any() else Y.astype(int)
+
+
+def metric_named(name: str, study: Mapping[str, Any]) -> Metric:
+    """A metric of a study, whose settings are as the plan has them."""
+    own = {name: study["metrics"][name]} if name in study["metrics"] else {}
+    return next(each for each in (*import_metrics(own), *BUILT_IN) if each.name == name)

@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from dosa_pipeline.planning.keys import is_users, location
+from dosa._utils.errors import InputError
+from dosa_pipeline.config import Study
+from dosa_pipeline.planning.keys import FILE, Sources, is_users, location
 from dosa_pipeline.planning.recipes import Recipe
-from dosa_pipeline.storage.formats import read_json, write_json
+from dosa_pipeline.storage.formats import from_json, read_json, to_json, write_json
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,17 @@ class Combination:
     code_hash: str | None = None
     fold_keys: list[str] = field(default_factory=list)  # a candidate of a tuned study has these
     tuning: dict[str, Any] | None = None  # set on the candidate that cross-validation chose
+    tasks: dict[str, Any] | None = None  # class by class: the sizes for `class_incremental`
+    label_order: int | None = None  # class by class: the seed of the labels' order
 
     @property
     def protocol(self) -> str:
-        return "plain" if self.order is None else "continual"
+        return "class_incremental" if self.tasks else "continual" if self.order else "plain"
+
+    @property
+    def cut(self) -> tuple[str, str | None, dict[str, Any] | None, int | None]:
+        """The arguments of `SplitData.cut`."""
+        return self.labels, self.order, self.tasks, self.label_order
 
     @property
     def fits(self) -> dict[int, str]:
@@ -40,13 +49,14 @@ class Combination:
         return dict(zip(self.seeds, self.keys, strict=False))
 
     @property
-    def grid(self) -> tuple[str | None, ...]:
+    def grid(self) -> tuple[str | int | None, ...]:
         """What it shares with the other points of its grid."""
-        return self.study, self.dataset, self.order, self.method
+        return self.study, self.dataset, self.order, self.method, self.label_order
 
     def describe(self) -> str:
         point = " ".join(f"{name}={value}" for name, value in self.varied.items())
-        parts = (self.study, self.dataset, self.order, f"{self.method} {point}".strip())
+        order = self.order if self.label_order is None else f"label order {self.label_order}"
+        parts = (self.study, self.dataset, order, f"{self.method} {point}".strip())
         return " / ".join(part for part in parts if part)
 
 
@@ -57,7 +67,7 @@ class Plan:
     studies: dict[str, dict[str, Any]]  # as in params.yaml, with the defaults filled in
     datasets: dict[str, dict[str, Any]]  # kind (paper, builtin, user), credit, checksums, missing
     combinations: list[Combination]
-    sources: dict[str, str]  # the hash of each module, ours or a user's, that the fits import
+    sources: dict[str, str]  # the hash of each module and file that the fits depend on
     log_models: bool
     keys: list[str]  # of all the fits that may be wanted, sorted
 
@@ -67,13 +77,30 @@ class Plan:
         tops = {module.partition(".")[0] for module in self.sources if is_users(module)}
         return sorted(filter(None, map(location, tops)))
 
+    @property
+    def user_files(self) -> list[Path]:
+        """The files and folders within the study folder that the fits read, counted from it."""
+        paths = (Path(name.removeprefix(FILE)) for name in self.sources if name.startswith(FILE))
+        return [path for path in paths if not path.is_absolute() and ".." not in path.parts]
+
+    def check_sources(self, root: Path) -> None:
+        """Refuse to train code other than that which the keys were made from."""
+        now = Sources(root)
+        for source, planned in self.sources.items():
+            if not now.exists(source) or now.hash(source) != planned:
+                name = source.removeprefix(FILE)
+                raise InputError(f"{name} has changed since the plan was made. Run `dvc repro`.")
+
     def write(self, root: Path) -> None:
         rows = [vars(each) | {"recipe": vars(each.recipe)} for each in self.combinations]
-        write_json(root / "data" / "plan.json", vars(self) | {"combinations": rows})
+        write_json(root / "data" / "plan.json", to_json(vars(self) | {"combinations": rows}))
 
     @classmethod
     def read(cls, root: Path) -> Self:
-        content = read_json(root / "data" / "plan.json")
+        content = from_json(read_json(root / "data" / "plan.json"))
         rows = content.pop("combinations")
         combinations = [Combination(**row | {"recipe": Recipe(**row["recipe"])}) for row in rows]
-        return cls(combinations=combinations, **content)
+        # An earlier release's plan lacks the keys that came later.
+        defaults = Study.model_construct().model_dump()
+        studies = {name: defaults | study for name, study in content.pop("studies").items()}
+        return cls(studies=studies, combinations=combinations, **content)

@@ -2,30 +2,17 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dosa._utils.imports import import_object
 from dosa.datasets.splitting import stratified_folds
-from dosa_pipeline.planning.metrics import Metric
+from dosa_pipeline.planning.metrics import Metric, as_truth, metric_named
 from dosa_pipeline.planning.plan import Combination, Plan
-from dosa_pipeline.storage.splits import Cut, SplitData, cut_name
+from dosa_pipeline.storage.splits import Cut, SplitData
 from dosa_pipeline.storage.store import Store
-
-# The built-in metrics for which more is better.
-METRICS = (
-    "macro_f1",
-    "micro_f1",
-    "weighted_f1",
-    "inverse_weighted_f1",
-    "example_f1",
-    "subset_accuracy",
-    "mean_average_precision",
-    "roc_auc",
-)
 
 
 def folds(data: SplitData, cut: Cut, tune: dict[str, Any]) -> list[Cut]:
@@ -45,10 +32,11 @@ def chosen(root: Path, plan: Plan) -> list[Combination]:
     store = Store(root)
     finished = store.finished()
 
-    @cache
-    def truths(study: str, dataset: str, name: str) -> list[np.ndarray]:
-        data = SplitData.read(root, dataset)
-        cuts = folds(data, data.cuts[name], plan.studies[study]["tune"])
+    read = cache(partial(SplitData.read, root))
+
+    def truths(each: Combination) -> list[np.ndarray]:
+        data = read(each.dataset)
+        cuts = folds(data, data.cut(*each.cut), plan.studies[each.study]["tune"])
         return [data.take(cut).Y_test for cut in cuts]
 
     def answers(rival: Combination, metric: Metric) -> np.ndarray:
@@ -63,11 +51,9 @@ def chosen(root: Path, plan: Plan) -> list[Combination]:
         if not first.keys or not all(finished.issuperset(each.fold_keys) for each in rivals):
             return replace(first, varied={}, arguments=first.method_arguments, keys=[])
         # Folds are pooled: a single fold may have no row of a rare label.
-        truth = np.vstack(truths(first.study, first.dataset, cut_name(first.labels, first.order)))
-        name = tune["metric"]
-        path = plan.studies[first.study]["metrics"].get(name, f"dosa.metrics.{name}")
-        metric = Metric.of(name, import_object(path))
-        scores = [metric.measure(truth.astype(int), answers(rival, metric)) for rival in rivals]
+        truth = as_truth(np.vstack(truths(first)))
+        metric = metric_named(tune["metric"], plan.studies[first.study])
+        scores = [metric.measure(truth, answers(rival, metric)) for rival in rivals]
         best = int(np.argmax(np.nan_to_num(scores, nan=-np.inf)))
         tuning = {
             "metric": tune["metric"],

@@ -11,21 +11,33 @@ from dosa.datasets.catalogue import Entry, catalogue
 from dosa.datasets.download import UnavailableError, fetch
 from dosa_pipeline.config import DataSource, read_settings, refusal
 from dosa_pipeline.planning.combinations import combinations
-from dosa_pipeline.storage.formats import write_json
+from dosa_pipeline.planning.keys import Sources, digest
+from dosa_pipeline.planning.methods import import_callable
+from dosa_pipeline.planning.recipes import texts_in
+from dosa_pipeline.storage.formats import to_json, write_json
+from dosa_pipeline.storage.workspace import workspace
 
 
 def run(root: Path) -> None:
-    settings = read_settings(root)
-    wanted = sorted({each.dataset for each in combinations(settings)})
-    entries = catalogue()
-    datasets = {
-        name: _users_file(root, name, settings.datasets[name])
-        if name in settings.datasets
-        else _named_set(root, entries[name], strict=settings.strict)
-        for name in wanted
-    }
-    # The version is here so that an upgrade reruns the later stages of an installed study.
-    write_json(root / "data" / "sources.json", {"dosa": dosa.__version__, "datasets": datasets})
+    settings, sources = read_settings(root), Sources(root)
+    datasets = {}
+    for name in sorted({each.dataset for each in combinations(settings)}):
+        own = settings.datasets.get(name, DataSource())
+        options = to_json(own.model_dump(exclude_none=True))
+        if not (own.path or own.loader):
+            datasets[name] = _named_set(root, catalogue()[name], strict=settings.strict)
+            datasets[name] |= {"tasks": options["tasks"]} if own.tasks else {}
+            continue
+        try:
+            checksums = _of_loader(own, sources) if own.loader else _of_files(root, own)
+        except InputError as error:
+            raise refusal(f"datasets.{name}", str(error)) from None
+        facts = {"kind": "user", "credit": "", "checksums": checksums, "missing": False}
+        datasets[name] = facts | {"file": options}
+    # DVC cannot see an installed package, so this makes it split again when that code changes.
+    code = digest(sources.of(["dosa_pipeline.stages.split"]), [*map(repr, catalogue().values())])
+    content = {"dosa": dosa.__version__, "code": code, "datasets": datasets}
+    write_json(root / "data" / "sources.json", content)
     at_hand = sum(not facts["missing"] for facts in datasets.values())
     print(f"{at_hand} of {len(datasets)} data set(s) at hand.")
 
@@ -33,7 +45,7 @@ def run(root: Path) -> None:
 def _named_set(root: Path, entry: Entry, *, strict: bool) -> dict[str, Any]:
     missing = False
     try:
-        fetch(entry.files, root / "data" / "raw")
+        fetch(entry.files, workspace(root) / "data" / "raw")
     except UnavailableError as error:
         if strict:
             raise InputError(f"{entry.name} is missing, and 'strict' is set. {error}") from None
@@ -47,16 +59,23 @@ def _named_set(root: Path, entry: Entry, *, strict: bool) -> dict[str, Any]:
     }
 
 
-def _users_file(root: Path, name: str, file: DataSource) -> dict[str, Any]:
+def _of_loader(own: DataSource, sources: Sources) -> dict[str, str]:
+    """The function's code, and the files that it or its arguments name."""
+    import_callable(str(own.loader))
+    return sources.of([str(own.loader), *texts_in(own.args)])
+
+
+def _of_files(root: Path, own: DataSource) -> dict[str, str]:
     from dosa.datasets.options import input_files
 
     checksums = {}
-    for path in map(Path, input_files(file.path, test=file.test_path, labels=file.labels)):
+    for path in map(Path, input_files(str(own.path), test=own.test_path, labels=own.labels)):
         if not (root / path).is_file():
-            raise refusal(f"datasets.{name}", f"there is no file {path}, counting from {root}.")
-        with (root / path).open("rb") as content:
-            checksums[path.as_posix()] = (
-                f"sha256:{hashlib.file_digest(content, 'sha256').hexdigest()}"
-            )
-    options = file.model_dump(exclude_none=True)
-    return {"kind": "user", "credit": "", "checksums": checksums, "missing": False, "file": options}
+            raise InputError(f"there is no file {path}, counting from {root}.")
+        checksums[path.as_posix()] = _checksum(root / path)
+    return checksums
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as content:
+        return f"sha256:{hashlib.file_digest(content, 'sha256').hexdigest()}"

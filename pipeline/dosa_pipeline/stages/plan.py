@@ -1,17 +1,17 @@
 """Write every wanted fit and its key to data/plan.json, and say how many are new."""
 
-from itertools import product
+import sys
 from pathlib import Path
 
+import numpy as np
+
 from dosa_pipeline.config import read_settings
-from dosa_pipeline.planning import keys
 from dosa_pipeline.planning.combinations import combinations
 from dosa_pipeline.planning.fits import Fits
-from dosa_pipeline.planning.metrics import import_metrics
-from dosa_pipeline.planning.plan import Plan
+from dosa_pipeline.planning.metrics import as_truth, import_metrics
+from dosa_pipeline.planning.plan import Combination, Plan
 from dosa_pipeline.planning.tuning import chosen
 from dosa_pipeline.storage.formats import read_json
-from dosa_pipeline.storage.splits import cut_name
 from dosa_pipeline.storage.store import Store
 
 
@@ -22,11 +22,17 @@ def run(root: Path) -> None:
     fits = Fits(root, studies, datasets)
     wanted = fits.with_keys(combinations(settings))
     _try_metrics(fits)
+    _warn_of_unknown_cells(fits, wanted)
+    mentions = {text for each in wanted for text in each.recipe.mentions()}
+    # The metric that tunes is in no fit's key, but an edit to it can change which fits are wanted.
+    for study in settings.active.values():
+        if study.tune and study.tune.metric in study.metrics:
+            mentions.add(study.metrics[study.tune.metric].function)
     plan = Plan(
         studies=studies,
         datasets=datasets,
         combinations=wanted,
-        sources=keys.sources({path for each in wanted for path in each.recipe.import_paths()}),
+        sources=fits.sources.of_fit(mentions),
         log_models=settings.mlflow.log_models,
         keys=sorted({key for each in wanted for key in each.keys + each.fold_keys}),
     )
@@ -42,8 +48,31 @@ def run(root: Path) -> None:
 
 def _try_metrics(fits: Fits) -> None:
     """A mistake in a user's metric should show now, not after the sweep."""
-    for study in fits.studies.values():
+    for name, study in fits.studies.items():
         at_hand = [fits.data[name] for name in study["datasets"] if name in fits.data]
-        for metric, data in product(import_metrics(study["metrics"]), at_hand[:1]):
-            truth = data.take(data.cuts[cut_name(study["labels"], None)]).Y_train.astype(int)
-            metric.measure(truth, truth[::-1].astype(float if metric.takes_scores else int))
+        for metric in import_metrics(study["metrics"]):
+            if metric.guessed_from:
+                takes = "scores" if metric.takes_scores else "predictions"
+                _warn(
+                    f"studies.{name}.metrics.{metric.name} gets {takes}, which is a guess from its "
+                    f"argument {metric.guessed_from!r}. State it, as in "
+                    "{function: PATH, takes: scores}, or 'takes: predictions' for 0 and 1."
+                )
+            for data in at_hand[:1]:
+                truth = as_truth(data.Y_train[:, data.cut(study["labels"], None).labels])
+                answers = (truth[::-1] == 1).astype(float if metric.takes_scores else int)
+                metric.measure(truth, answers)
+
+
+def _warn_of_unknown_cells(fits: Fits, wanted: list[Combination]) -> None:
+    for name, data in fits.data.items():
+        unable = (each for each in wanted if not each.recipe.takes_unknown_cells)
+        methods = sorted({each.method for each in unable if each.dataset == name})
+        if methods and np.isnan(data.Y_train).any():
+            _warn(
+                f"{name} has unknown label cells. These methods see 0 there: {', '.join(methods)}."
+            )
+
+
+def _warn(text: str) -> None:
+    print(f"warning: {text}", file=sys.stderr)

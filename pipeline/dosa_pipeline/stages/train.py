@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 def run(root: Path, *, refit: bool = False) -> None:
     plan, store = Plan.read(root), Store(root)
     with _alone_in(store):
-        _check_code_is_as_planned(plan)
+        plan.check_sources(root)
         store.remove_leftovers()
         store.write_failures({})
         fits, progress = Fits(root, plan.studies, plan.datasets), SweepProgress(store)
@@ -73,12 +73,6 @@ def _alone_in(store: Store) -> Iterator[None]:
         lock.release()
 
 
-def _check_code_is_as_planned(plan: Plan) -> None:
-    for module, planned in plan.sources.items():
-        if keys.source_hash(module) != planned:
-            raise InputError(f"{module} has changed since the plan was made. Run `dvc repro`.")
-
-
 @contextmanager
 def _sweep(
     root: Path, plan: Plan, fits: Fits, jobs: list[Job], progress: SweepProgress
@@ -94,7 +88,7 @@ def _sweep(
     modules = {module.partition(".")[0] for module in plan.sources}
     data_bytes = sum(path.stat().st_size for path in (root / "data" / "splits").iterdir())
     warm_up: AbstractContextManager[None] = nullcontext()
-    if any(job.recipe.engine == "fused" for job in jobs):
+    if any(job.recipe.compiles for job in jobs):
         warm_up = companion("dosa_pipeline.execution.warm_up", quiet=False)
     with warm_up, connect(settings, modules, data_bytes) as scratch:
         from dosa_pipeline.execution.cluster.sweep import (

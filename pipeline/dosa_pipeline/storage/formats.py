@@ -12,6 +12,7 @@ from dosa._utils.errors import InputError
 from dosa._utils.files import atomic_write
 
 VERSION = 1
+_PAIRS = "__pairs__"
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
@@ -21,6 +22,25 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
 
 def read_json(path: Path) -> dict[str, Any]:
     return _checked(json.loads(_existing(path).read_bytes()), path)
+
+
+def to_json(value: Any) -> Any:
+    """Arguments in a form that JSON keeps whole. It would turn the keys of {0: 1} into text."""
+    if isinstance(value, list):
+        return [to_json(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    pairs = [[name, to_json(item)] for name, item in value.items()]
+    return dict(pairs) if all(isinstance(name, str) for name in value) else {_PAIRS: pairs}
+
+
+def from_json(value: Any) -> Any:
+    """The inverse of `to_json`."""
+    if isinstance(value, list):
+        return [from_json(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {name: from_json(item) for name, item in value.get(_PAIRS, value.items())}
 
 
 def pack_arrays(arrays: Mapping[str, Any], note: Mapping[str, Any]) -> bytes:

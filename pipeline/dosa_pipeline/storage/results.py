@@ -1,6 +1,7 @@
 """The folder results/: written by the collect stage, and all that the report reads."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,8 +10,9 @@ import polars as pl
 
 from dosa._utils.errors import InputError
 from dosa._utils.files import atomic_write
+from dosa.datasets.repeats import repeats
 from dosa_pipeline.storage.formats import read_json, write_json
-from dosa_pipeline.storage.splits import read_split
+from dosa_pipeline.storage.splits import Split, read_split
 from dosa_pipeline.storage.store import FitResult, Store
 
 __all__ = ["FitResult", "Results", "SplitFacts"]
@@ -20,18 +22,28 @@ COMBINATION = ["study", "dataset", "order", "method", "variant"]
 
 
 def _schema(columns: str) -> pl.Schema:
-    numeric = {"seed": pl.Int64, "after_task": pl.Int64, "task": pl.Int64, "value": pl.Float64}
-    return pl.Schema({name: numeric.get(name, pl.String) for name in columns.split()})
+    types: dict[str, Any] = {"value": pl.Float64}
+    types |= dict.fromkeys(("seed", "after_task", "task", "label_order"), pl.Int64)
+    types |= dict.fromkeys(("takes_seed", "takes_unknown_cells", "per_task"), pl.Boolean)
+    return pl.Schema({name: types.get(name, pl.String) for name in columns.split()})
 
 
 SCORES = _schema(
     "study dataset labels order method variant arguments seed after_task task label metric value "
-    "fit_key run_id"
+    "fit_key run_id label_order"
 )
 FITS = _schema(
     "study description protocol dataset labels order method role sees estimator variant varied "
-    "arguments base tuning seed fit_key run_id summary_run_id failure"
+    "arguments base tuning seed fit_key run_id summary_run_id failure label_order tasks headline "
+    "takes_seed takes_unknown_cells per_task"
 )
+# For tables written before these columns came. The rest of them are null.
+_EARLIER = {
+    "headline": "macro_f1",
+    "takes_seed": True,
+    "takes_unknown_cells": False,
+    "per_task": False,
+}
 
 
 @dataclass(frozen=True)
@@ -44,11 +56,21 @@ class SplitFacts:
     Y_test: np.ndarray
     task_rows: list[int]
     task_labels: list[int]
+    test_rows: list[np.ndarray] = field(default_factory=list)  # scored after each task; all if none
+    n_repeated_test_rows: int = 0  # of those scored at the end, with the features of a training row
+
+    def __post_init__(self) -> None:
+        if not self.test_rows:
+            self.test_rows.extend([np.arange(len(self.Y_test))] * len(self.task_labels))
 
     @classmethod
-    def read(cls, root: Path, dataset: str, labels: str, order: str | None) -> Self:
-        split = read_split(root, dataset, labels, order)
-        return cls(**{name: getattr(split, name) for name in cls.__dataclass_fields__})
+    def of(cls, split: Split, *, count_repeats: bool = True) -> Self:
+        test_rows = [task.test_rows for task in split.tasks if task.test_rows is not None]
+        scored = split.X_test[test_rows[-1]] if test_rows else split.X_test
+        repeated = int(repeats(scored, split.X_train).sum()) if count_repeats else 0
+        names = ("n_features", "label_names", "Y_train", "Y_test", "task_rows", "task_labels")
+        facts = {name: getattr(split, name) for name in names}
+        return cls(**facts, test_rows=test_rows, n_repeated_test_rows=repeated)
 
 
 @dataclass(frozen=True)
@@ -69,7 +91,11 @@ class Results:
     @classmethod
     def read(cls, root: Path) -> Self:
         provenance = read_json(root / "results" / "provenance.json")
-        scores, fits = (_read_table(root / "results" / f"{name}.parquet") for name in _TABLES)
+        scores, fits = (
+            _read_table(root / "results" / f"{name}.parquet", schema)
+            for name, schema in _TABLES.items()
+        )
+        provenance.setdefault("studies", {})
         return cls(scores, fits, provenance.pop("datasets"), provenance, root)
 
     def write(self) -> None:
@@ -80,9 +106,12 @@ class Results:
         write_json(folder / "provenance.json", self.provenance | {"datasets": self.datasets})
         write_json(folder / "metrics.json", self._headlines())
 
-    def split(self, study: str, dataset: str, order: str | None) -> SplitFacts:
-        labels = self.fits.filter(study=study)["labels"][0]
-        return SplitFacts.read(self.root, dataset, labels, order)
+    def split(
+        self, study: str, dataset: str, order: str | None, label_order: int | None = None
+    ) -> SplitFacts:
+        labels, tasks = self.fits.filter(study=study, dataset=dataset)["labels", "tasks"].row(0)
+        cut = (labels, order, tasks and json.loads(tasks), label_order)
+        return SplitFacts.of(read_split(self.root, dataset, *cut))
 
     def fit(self, fit_key: str) -> FitResult:
         return Store(self.root).read(fit_key)
@@ -111,10 +140,10 @@ class Results:
         return {"fits": counts, "macro_f1": macro_f1}
 
 
-_TABLES = ("scores", "fits")
+_TABLES = {"scores": SCORES, "fits": FITS}
 
 
-def _read_table(path: Path) -> pl.DataFrame:
+def _read_table(path: Path, schema: pl.Schema) -> pl.DataFrame:
     try:
         content = path.read_bytes()  # polars would take some characters of a path for a pattern
         version = int(pl.read_parquet_metadata(content)["dosa_version"])
@@ -124,4 +153,8 @@ def _read_table(path: Path) -> pl.DataFrame:
         raise InputError(
             f"{path} has format {version}, but this DOSA reads up to {VERSION}. Upgrade dosa-snn."
         )
-    return pl.read_parquet(content)
+    table = pl.read_parquet(content)
+    later = (name for name in schema if name not in table.columns)
+    return table.with_columns(
+        pl.lit(_EARLIER.get(name), schema[name]).alias(name) for name in later
+    )

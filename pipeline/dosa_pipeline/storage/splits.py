@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
@@ -11,52 +12,82 @@ import numpy as np
 from scipy import sparse
 
 from dosa._utils.files import atomic_write
+from dosa.continual.protocols import IncrementalTask, class_incremental
 from dosa_pipeline.storage.formats import pack_arrays, read_arrays
 
 
 @dataclass(frozen=True, eq=False)
 class Cut:
-    """Which rows and labels a fit gets, in order. Each task is the next run of both."""
+    """The tasks of a fit, in order. Rows may occur in several. A plain study has one task."""
 
-    rows: np.ndarray
-    labels: np.ndarray
-    task_rows: list[int]
-    task_labels: list[int]
+    tasks: list[IncrementalTask]
     held_out: np.ndarray | None = None  # training rows that stand in for the test set
+
+    @classmethod
+    def of_runs(
+        cls, rows: np.ndarray, labels: np.ndarray, task_rows: list[int], task_labels: list[int]
+    ) -> Self:
+        """The paper's protocol: each task is the next run of the rows and of the labels."""
+        row_runs = np.split(rows, np.cumsum(task_rows)[:-1])
+        label_runs = np.split(labels, np.cumsum(task_labels)[:-1])
+        return cls(
+            [IncrementalTask(*task, None) for task in zip(row_runs, label_runs, strict=True)]
+        )
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """Each training row once, in order of arrival."""
+        shown = np.concatenate([task.rows for task in self.tasks])
+        return shown[np.sort(np.unique(shown, return_index=True)[1])]
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return np.concatenate([task.labels for task in self.tasks])
 
     def joined(self) -> Self:
         """All the tasks as one. Rows go back to file order, so that all orders share the fit."""
-        sizes = {"task_rows": [len(self.rows)], "task_labels": [len(self.labels)]}
-        return replace(self, rows=np.sort(self.rows), **sizes)  # type: ignore[arg-type]
+        whole = replace(self.tasks[-1], rows=np.sort(self.rows), labels=self.labels)
+        return replace(self, tasks=[whole])
 
     def holding_out(self, positions: np.ndarray) -> Self:
-        """A fold of cross-validation: the rows at `positions` leave their tasks, to be scored."""
-        stays = ~np.isin(np.arange(len(self.rows)), positions)
-        sizes = [int(task.sum()) for task in np.split(stays, np.cumsum(self.task_rows)[:-1])]
-        return replace(self, rows=self.rows[stays], task_rows=sizes, held_out=self.rows[~stays])
+        """A fold of cross-validation: these of `rows` leave all their tasks, to be scored."""
+        held_out = self.rows[np.sort(positions)]
+        tasks = [
+            replace(task, rows=task.rows[~np.isin(task.rows, held_out)], test_rows=None)
+            for task in self.tasks
+        ]
+        return replace(self, tasks=tasks, held_out=held_out)
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """All that a fit sees, and the test labels. In a plain study there is one task."""
+    """All that a fit sees, and the test labels. `tasks` index these matrices."""
 
     X_train: Any
     Y_train: np.ndarray
     X_test: Any
     Y_test: np.ndarray
     label_names: list[str]  # in order of arrival
-    task_rows: list[int]
-    task_labels: list[int]
+    tasks: list[IncrementalTask]
 
     @property
     def n_features(self) -> int:
-        return self.X_train.shape[1]
+        return int(np.prod(self.X_train.shape[1:]))
+
+    @property
+    def task_rows(self) -> list[int]:
+        return [len(task.rows) for task in self.tasks]
+
+    @property
+    def task_labels(self) -> list[int]:
+        return [len(task.labels) for task in self.tasks]
 
     def digest(self) -> str:
-        """A hash of all that it holds."""
+        """A hash of all that a fit sees."""
         facts = [self.label_names, self.task_rows, self.task_labels]
         digest = hashlib.sha256(json.dumps(facts).encode())
-        for name, array in _flatten(self).items():
+        rows = np.concatenate([task.rows for task in self.tasks]).astype(np.int64)
+        for name, array in (_flatten(self) | {"rows": rows}).items():
             digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:24]
@@ -64,7 +95,7 @@ class Split:
 
 @dataclass(frozen=True, eq=False)
 class SplitData:
-    """One data set, whole, with its cuts by `cut_name`."""
+    """One data set, whole, with its plain cuts and those of the paper's protocol by `cut_name`."""
 
     X_train: Any
     Y_train: np.ndarray
@@ -74,29 +105,45 @@ class SplitData:
     feature_names: list[str]
     cuts: dict[str, Cut]
 
+    def cut(
+        self,
+        labels: str,
+        order: str | None,
+        tasks: dict[str, Any] | None = None,
+        label_order: int | None = None,
+    ) -> Cut:
+        """A study's cut. `tasks`, the sizes that `class_incremental` takes, picks that protocol."""
+        if tasks is None:
+            return self.cuts[cut_name(labels, order)]
+        kept = self.cuts[cut_name(labels, None)].labels
+        Y_train, Y_test = self.Y_train[:, kept], self.Y_test[:, kept]
+        found = class_incremental(Y_train, Y_test, **tasks, label_order=label_order)
+        return Cut([replace(task, labels=kept[task.labels]) for task in found])
+
     def take(self, cut: Cut) -> Split:
         X_test, Y_test = self.X_test, self.Y_test
         if cut.held_out is not None:
             X_test, Y_test = self.X_train[cut.held_out], self.Y_train[cut.held_out]
+        row_at, label_at = _positions(cut.rows), _positions(cut.labels)
         return Split(
             self.X_train[cut.rows],
             self.Y_train[np.ix_(cut.rows, cut.labels)],
-            X_test.copy(),  # an estimator may write to its input, and Ray's arrays are read-only
+            X_test,
             Y_test[:, cut.labels],
             [self.label_names[label] for label in cut.labels],
-            cut.task_rows,
-            cut.task_labels,
+            [
+                replace(task, rows=row_at[task.rows], labels=label_at[task.labels])
+                for task in cut.tasks
+            ],
         )
 
     def write(self, root: Path, dataset: str) -> None:
-        arrays = _flatten(self)
+        arrays, sizes = _flatten(self), {}
         for name, cut in self.cuts.items():
-            arrays |= {f"{name}.rows": cut.rows, f"{name}.labels": cut.labels}
-        note = {
-            "label_names": self.label_names,
-            "feature_names": self.feature_names,
-            "cuts": {name: [cut.task_rows, cut.task_labels] for name, cut in self.cuts.items()},
-        }
+            rows, labels = [task.rows for task in cut.tasks], [task.labels for task in cut.tasks]
+            arrays |= {f"{name}.rows": np.concatenate(rows), f"{name}.labels": cut.labels}
+            sizes[name] = [list(map(len, rows)), list(map(len, labels))]
+        note = {"label_names": self.label_names, "feature_names": self.feature_names, "cuts": sizes}
         with atomic_write(_path(root, dataset)) as file:
             file.write(pack_arrays(arrays, note))
 
@@ -104,7 +151,7 @@ class SplitData:
     def read(cls, root: Path, dataset: str) -> Self:
         arrays, note = read_arrays(_path(root, dataset))
         cuts = {
-            name: Cut(arrays[f"{name}.rows"], arrays[f"{name}.labels"], *sizes)
+            name: Cut.of_runs(arrays[f"{name}.rows"], arrays[f"{name}.labels"], *sizes)
             for name, sizes in note.pop("cuts").items()
         }
         return cls(**{name: _matrix(arrays, name) for name in _MATRICES}, cuts=cuts, **note)
@@ -114,14 +161,21 @@ def cut_name(labels: str, order: str | None) -> str:
     return f"{labels}-{order or 'plain'}"
 
 
-def read_split(root: Path, dataset: str, labels: str, order: str | None) -> Split:
-    """A data set as a study sees it. `labels` is paper or all; a plain study has no `order`."""
+def read_split(root: Path, dataset: str, *cut: Any) -> Split:
+    """A data set as a study sees it; `cut` is what `SplitData.cut` takes."""
     data = SplitData.read(root, dataset)
-    return data.take(data.cuts[cut_name(labels, order)])
+    return data.take(data.cut(*cut))
 
 
 _MATRICES = ("X_train", "Y_train", "X_test", "Y_test")
 _SPARSE_PARTS = ("data", "indices", "indptr", "shape")
+
+
+def _positions(indices: np.ndarray) -> np.ndarray:
+    """The inverse of `indices`."""
+    positions = np.zeros(indices.max(initial=0) + 1, np.int64)
+    positions[indices] = np.arange(len(indices))
+    return positions
 
 
 def _path(root: Path, dataset: str) -> Path:

@@ -12,7 +12,7 @@ from dosa._utils.files import atomic_write
 from dosa_pipeline.storage.formats import pack_arrays, read_arrays, read_json, write_json
 
 _CURVES = ("loss_curve", "margins", "margin_curve")
-_NOTES = ("seconds", "cost", "provenance", "model_bytes")
+_NOTES = ("seconds", "cost", "provenance", "model_bytes", "predict_seconds")
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class FitResult:
     cost: dict[str, float] = field(default_factory=dict)
     provenance: dict[str, Any] = field(default_factory=dict)
     model_bytes: list[int] = field(default_factory=list)  # pickled size after each task
+    predict_seconds: float | None = None  # for all test rows, after the last task
 
     def pack(self) -> bytes:
         arrays = {name: curve for name in _CURVES if (curve := getattr(self, name)) is not None}

@@ -40,7 +40,7 @@ def export(
     values = pl.DataFrame(scores, {name: SCORES[name] for name in Score._fields}, orient="row")
     shared = fit_table.select(name for name in SCORES if name in FITS)
     score_table = shared[pl.Series(owners, dtype=pl.UInt32)].hstack(values).select(*SCORES)
-    provenance = _provenance(root, outcomes) | {"experiments": experiments}
+    provenance = _provenance(root, outcomes) | {"experiments": experiments, "studies": plan.studies}
     return Results(score_table, fit_table, plan.datasets, provenance, root)
 
 
@@ -50,9 +50,23 @@ def _fit_rows(
     each = outcome.combination
     shared = {
         name: getattr(each, name)
-        for name in ("study", "protocol", "dataset", "labels", "order", "method", "role")
+        for name in (
+            "study",
+            "protocol",
+            "dataset",
+            "labels",
+            "order",
+            "method",
+            "role",
+            "label_order",
+        )
     } | {
         "description": plan.studies[each.study]["description"],
+        "headline": plan.studies[each.study]["headline"],
+        "tasks": each.tasks and json.dumps(each.tasks),
+        "takes_seed": each.recipe.takes_seed,
+        "takes_unknown_cells": each.recipe.takes_unknown_cells,
+        "per_task": each.recipe.per_task,
         "sees": each.recipe.sees,
         "estimator": each.recipe.estimator,
         "variant": outcome.variant,

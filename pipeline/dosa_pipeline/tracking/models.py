@@ -15,7 +15,7 @@ import dosa
 from dosa._utils.errors import InputError
 from dosa_pipeline.planning.plan import Combination, Plan
 from dosa_pipeline.storage.formats import read_json, write_json
-from dosa_pipeline.storage.splits import SplitData, cut_name
+from dosa_pipeline.storage.splits import SplitData
 
 
 @contextmanager
@@ -26,7 +26,7 @@ def packaged_model(
     import mlflow.pyfunc
 
     data = SplitData.read(root, combination.dataset)
-    cut = data.cuts[cut_name(combination.labels, combination.order)]
+    cut = data.cut(*combination.cut)
     names = {"features": data.feature_names, "labels": [data.label_names[at] for at in cut.labels]}
     with TemporaryDirectory() as scratch:
         content, folder = Path(scratch, "estimator"), Path(scratch, "model")

@@ -1,10 +1,17 @@
 """What an estimator is shown, what is kept of it, and how cross-validation chooses. No Ray."""
 
+import sys
+import time
+
+import numba
 import numpy as np
 import pytest
+from dosa_pipeline.config import Method
 from dosa_pipeline.execution.fitting import fit, run_job
+from dosa_pipeline.execution.stopwatch import Stopwatch
 from dosa_pipeline.planning.fits import Fits
 from dosa_pipeline.planning.jobs import Job
+from dosa_pipeline.planning.methods import checked_recipe
 from dosa_pipeline.planning.plan import Plan
 from dosa_pipeline.planning.recipes import Recipe
 from dosa_pipeline.planning.tuning import chosen
@@ -17,13 +24,16 @@ from sklearn.metrics import f1_score
 from sklearn.model_selection import cross_val_predict
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import dosa
 from dosa._utils.errors import InputError
+from dosa.continual import class_incremental
 from dosa.datasets.splitting import stratified_folds
 
 HERE = {"device": "cpu", "threads": 1}
-TASKS = Cut(np.arange(60)[::-1], np.arange(4), [20, 40], [1, 3])
+TASKS = Cut.of_runs(np.arange(60)[::-1], np.arange(4), [20, 40], [1, 3])
 WHOLE = TASKS.joined()
 
 
@@ -84,6 +94,81 @@ def test_a_fold_takes_its_rows_out_of_their_tasks(data):
     fold = data.take(TASKS.holding_out(np.array([0, 1, 59])))
     assert fold.task_rows == [18, 39]
     assert np.array_equal(fold.X_test, data.X_train[[59, 58, 0]])
+
+
+def test_a_fold_takes_a_row_out_of_every_task_that_has_it(data):
+    cut = Cut(class_incremental(data.Y_train, tasks=2))
+    both = np.intersect1d(*(task.rows for task in cut.tasks))[:5]
+    fold = cut.holding_out(np.flatnonzero(np.isin(cut.rows, both)))
+    assert sorted(fold.held_out) == sorted(both) and not np.isin(both, fold.rows).any()
+    assert data.take(fold).task_rows == [len(task.rows) - 5 for task in cut.tasks]
+
+
+class Batched:
+    """A user's class with the capabilities of ours."""
+
+    batches = []  # noqa: RUF012
+
+    def __init__(self, device="cpu", random_state=None):
+        self.device, self.random_state = device, random_state
+
+    def capabilities(self):
+        return dosa.Capabilities(seeds_together=True, gpu=True, signed_scores=True)
+
+    def check_arguments(self):
+        self.batches.append("checked")
+
+    @staticmethod
+    def fit_together(models, X, Y, *, labels=None, afresh=True):
+        Batched.batches.append(([each.random_state for each in models], models[0].device, labels))
+
+    def decision_function(self, X):
+        return X - 0.5
+
+    fit = predict = None
+
+
+def wrapped_network():
+    return make_pipeline(StandardScaler(), dosa.CIFDMClassifier())
+
+
+@pytest.fixture
+def mine(monkeypatch):
+    monkeypatch.setitem(sys.modules, "fitting_tests", sys.modules[__name__])
+    return lambda name: checked_recipe(Method(estimator=f"fitting_tests.{name}"), {}, False, False)[
+        0
+    ]
+
+
+def test_a_users_class_can_have_all_that_ours_have(data, mine):
+    on_gpu = HERE | {"device": "cuda"}
+    outcomes = run_job(job(mine("Batched"), seeds=(3, 4)), data.take(WHOLE), on_gpu, False)
+    assert Batched.batches == ["checked", ([3, 4], "cuda", list("abcd"))]
+    assert all(each.result for each in outcomes)
+
+
+def test_the_estimators_within_a_factorys_get_the_seed_and_the_device(mine):
+    recipe = mine("wrapped_network")
+    inner = recipe.build(7, "cuda")[-1]
+    assert recipe.takes_gpu and recipe.takes_seed
+    assert (inner.random_state, inner.device) == (7, "cuda")
+
+
+def test_the_clock_stands_still_for_imports_and_compiling(tmp_path, monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(time, "spend", lambda seconds: now.append(now.pop() + seconds), False)
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "slow_to_import.py").write_text("import time\ntime.spend(30)\n")
+    stopwatch = Stopwatch()
+    with stopwatch.running():
+        time.spend(1)
+        import slow_to_import  # noqa: F401
+
+        with numba.core.compiler_lock.global_compiler_lock:
+            time.spend(20)
+        time.spend(2)
+    assert (stopwatch.seconds, now) == (3, [53])
 
 
 def test_tuning_chooses_as_scikit_learn_does_on_the_training_rows(study):
