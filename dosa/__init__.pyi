@@ -3,6 +3,7 @@ from . import continual as continual
 from . import datasets as datasets
 from . import losses as losses
 from . import metrics as metrics
+from ._numerics.outliers import OutlierWarning as OutlierWarning
 from ._utils.errors import InputError as InputError
 from .base import Capabilities as Capabilities
 from .cifdm.classifier import CIFDMClassifier as CIFDMClassifier
