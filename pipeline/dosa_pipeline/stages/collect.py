@@ -1,14 +1,29 @@
-"""Score the stored fits, bring MLflow in line with them, and export both to results/."""
+"""Score the stored fits, log the scores to MLflow, and export what it then holds to results/."""
 
 import hashlib
+import math
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tqdm import tqdm
 
 import dosa
 import dosa_pipeline
 from dosa_pipeline.planning.plan import Plan
-from dosa_pipeline.tracking import scratch_folder, server_uri, without_passwords, writer_lock
+from dosa_pipeline.tracking import (
+    UI_COMMAND,
+    ServerAway,
+    lasting_imports,
+    scratch_folder,
+    server_uri,
+    without_passwords,
+    writer_lock,
+)
 from dosa_pipeline.tracking.database import Database
+
+if TYPE_CHECKING:
+    from dosa_pipeline.evaluation.outcomes import Outcome
 
 
 def run(root: Path) -> None:
@@ -28,39 +43,69 @@ def run(root: Path) -> None:
 
 
 def _collect(root: Path, plan: Plan) -> None:
-    # These imports take most of the time that the stage has when there is nothing to do.
-    from tqdm import tqdm
-
-    from dosa_pipeline.evaluation.outcomes import Scorer
-    from dosa_pipeline.planning.tuning import chosen
-    from dosa_pipeline.tracking.export import export
-    from dosa_pipeline.tracking.sync import ServerAway, Tracker
+    with lasting_imports():  # they would be most of the stage's time when there is nothing to do
+        from dosa_pipeline.evaluation.outcomes import Scorer
+        from dosa_pipeline.planning.tuning import chosen
+        from dosa_pipeline.tracking.export import export
+        from dosa_pipeline.tracking.recorded import read_back
+        from dosa_pipeline.tracking.sync import Tracker
 
     combinations = tqdm(chosen(root, plan), "scoring", unit=" combinations", delay=2, disable=None)
-    outcomes = list(map(Scorer(root, plan).outcome, combinations))
-    n_fits = sum(len(outcome.fits) for outcome in outcomes)
+    computed = list(map(Scorer(root, plan).outcome, combinations))
+    n_fits = sum(len(outcome.fits) for outcome in computed)
     runs, experiments = {}, {}
     try:
         tracker = Tracker(root, plan)
         experiments = tracker.experiments
         with tqdm(desc="MLflow", total=n_fits, unit=" fits", delay=2, disable=None) as progress:
-            for position, outcome in enumerate(outcomes):
+            for position, outcome in enumerate(computed):
                 if outcome.fits:
                     runs[position] = tracker.log(outcome)
                     progress.update(len(outcome.fits))
         tracker.finish()
+        outcomes = read_back(tracker, computed, runs)
+        origin = _from_mlflow(computed, outcomes)
     except ServerAway as cause:
-        print(
-            f"warning: the tracking server {without_passwords(str(server_uri()))} is away, or "
-            f"refuses: {cause}\n"
-            "The results are complete all the same, and the next run logs what it lacks.",
-            file=sys.stderr,
-        )
-    export(root, plan, outcomes, runs, experiments).write()
+        outcomes, origin = computed, _from_store(cause)
+    results = export(root, plan, outcomes, runs, experiments)
+    results.provenance.update(origin)
+    results.write()
     n_logged = sum(len(logged.seeds) for logged in runs.values())
     n_unfinished = sum(len(outcome.combination.keys) for outcome in outcomes) - n_fits
     unfinished = f"; {n_unfinished} are unfinished" if n_unfinished else ""
     print(f"Scored {n_fits} fits, of which MLflow has {n_logged}{unfinished}.")
+    if not server_uri():
+        print(f"To compare them: {UI_COMMAND}")
+
+
+def _from_mlflow(computed: "list[Outcome]", recorded: "list[Outcome]") -> dict[str, Any]:
+    """The entries of provenance.json that say where the scores came from."""
+    stored, logged = (
+        (score.value for outcome in outcomes for fit in outcome.fits for score in fit.scores)
+        for outcomes in (computed, recorded)
+    )
+    n_edited = sum(not math.isclose(*pair) for pair in zip(stored, logged, strict=True))
+    note = "The scores were read back from MLflow, and those of single labels from the fit store."
+    if n_edited:
+        note += (
+            f" {n_edited} value(s) in MLflow differ from what the stored fits give, so someone "
+            "has logged over them. Delete such a run to have it logged anew."
+        )
+        print(f"warning: {note}", file=sys.stderr)
+    return {"scores_source": "mlflow", "scores_note": note, "scores_edited": n_edited}
+
+
+def _from_store(cause: ServerAway) -> dict[str, Any]:
+    note = (
+        "The scores were computed from the fit store, since the tracking server "
+        f"{without_passwords(str(server_uri()))} is away or refuses."
+    )
+    print(
+        f"warning: {note} {cause}\n"
+        "The results are complete all the same, and the next run logs what it lacks.",
+        file=sys.stderr,
+    )
+    return {"scores_source": "store", "scores_note": note, "scores_edited": 0}
 
 
 def _inputs(root: Path) -> str:
@@ -74,8 +119,8 @@ def _inputs(root: Path) -> str:
 
 
 def _outputs(root: Path) -> str:
-    exported = [path.read_bytes() for path in sorted(root.glob("results/*.*"))]
-    return _digest(" ".join(Database(root).finished_runs()).encode(), *exported)
+    exported = [path.read_bytes() for path in sorted(root.glob("results/*.*")) if path.is_file()]
+    return _digest(repr(Database(root).state()).encode(), *exported)
 
 
 def _digest(*parts: bytes) -> str:

@@ -1,13 +1,16 @@
 """All that touches MLflow. Importing this package does not import MLflow."""
 
+import gc
 import os
 import re
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from filelock import FileLock
 
 from dosa_pipeline.execution.companion import companion
+from dosa_pipeline.storage.workspace import workspace
 
 # MLflow reads some of these at import. Its own retries would wait minutes for an absent server.
 _DEFAULTS = {
@@ -22,6 +25,12 @@ _DEFAULTS = {
 }
 for _name, _value in _DEFAULTS.items():
     os.environ.setdefault(_name, _value)
+
+UI_COMMAND = "mlflow ui --backend-store-uri sqlite:///mlflow.db"
+
+
+class ServerAway(Exception):
+    """The tracking server did not do as asked. Nothing is lost, since the store has it all."""
 
 
 def server_uri() -> str | None:
@@ -47,7 +56,18 @@ def scratch_folder(root: Path) -> Path:
 
 def writer_lock(root: Path) -> FileLock:
     """Held by the one process that writes a study folder's runs."""
-    return FileLock(scratch_folder(root) / "mlflow.lock")
+    return FileLock(scratch_folder(workspace(root)) / "mlflow.lock")
+
+
+@contextmanager
+def lasting_imports() -> Iterator[None]:
+    """Hide what the block imports from the garbage collector, which would scan it many times."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def follow(root: Path) -> AbstractContextManager[None]:

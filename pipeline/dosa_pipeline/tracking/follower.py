@@ -7,10 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from dosa_pipeline.execution.companion import end_with_parent
-from dosa_pipeline.tracking import writer_lock
+from dosa_pipeline.tracking import ServerAway, lasting_imports, writer_lock
 
-_QUIET_START = 15  # seconds: a shorter sweep is over before anyone looks
-_PAUSE = 5
+# A small sweep may be over before MLflow is even imported, so it is followed only if it lasts.
+_SMALL_SWEEP = 100  # fits
+_QUIET_START = 15  # seconds
+_PAUSE = 1
 
 
 def main(root: Path) -> None:
@@ -18,31 +20,34 @@ def main(root: Path) -> None:
     if hasattr(os, "nice"):
         os.nice(10)  # above Ray's workers, at 15: what is left for collect runs on one core
     sys.path.append(str(root))  # for users' metrics
-    time.sleep(_QUIET_START)
-    with writer_lock(root):
-        _log_for_ever(root)
-
-
-def _log_for_ever(root: Path) -> None:
-    from dosa_pipeline.evaluation.outcomes import Scorer
     from dosa_pipeline.planning.plan import Plan
     from dosa_pipeline.storage.store import Store
-    from dosa_pipeline.tracking.sync import ServerAway, Tracker
 
-    plan = Plan.read(root)
+    plan, store = Plan.read(root), Store(root)
+    # A tuned study waits for collect, which knows the winner.
+    waiting = [each for each in plan.combinations if not plan.studies[each.study]["tune"]]
+    finished = store.finished()
+    waiting = [each for each in waiting if not finished.issuperset(each.keys)]
+    if not waiting:
+        return
+    if sum(len(each.keys) for each in waiting) < _SMALL_SWEEP:
+        time.sleep(_QUIET_START)
+    with lasting_imports():
+        from dosa_pipeline.evaluation.outcomes import Scorer
+        from dosa_pipeline.tracking.sync import Tracker
+
     scorer = Scorer(root, plan)
-    # A tuned study's candidates wait for collect, which knows the winner.
-    waiting = [each for each in plan.combinations if each.keys and not each.fold_keys]
-    while True:
-        with suppress(ServerAway):
-            tracker = Tracker(root, plan)
-            while True:
-                finished = Store(root).finished()
-                for combination in [each for each in waiting if finished.issuperset(each.keys)]:
-                    tracker.log(scorer.outcome(combination))
-                    waiting.remove(combination)
-                time.sleep(_PAUSE)
-        time.sleep(_PAUSE)
+    with writer_lock(root):
+        while waiting:
+            with suppress(ServerAway):
+                tracker = Tracker(root, plan)
+                while waiting:
+                    finished = store.finished()
+                    for each in [each for each in waiting if finished.issuperset(each.keys)]:
+                        tracker.log(scorer.outcome(each))
+                        waiting.remove(each)
+                    time.sleep(_PAUSE)
+            time.sleep(_PAUSE)
 
 
 if __name__ == "__main__":

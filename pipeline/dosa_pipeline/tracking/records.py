@@ -1,4 +1,4 @@
-"""What a run holds: a fit's run, and the summary run above a combination's seeds."""
+"""What a run holds: a fit, the summary of a combination's seeds, or a candidate of a search."""
 
 import hashlib
 import json
@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +16,20 @@ import numpy as np
 from dosa_pipeline.evaluation.outcomes import Outcome, ScoredFit, spell
 from dosa_pipeline.evaluation.scoring import Score
 
-VERSION = 1
-_CURVE_POINTS = 21  # points are most of a run's cost; the store has the whole curve
+VERSION = 2  # format 1 named no folder
+NOTE = "mlflow.note.content"
+_CURVE_POINTS = 11  # each point costs a row; the store has the whole curve
 _LONGEST_VALUE = 5000
 _NAME_COLUMN = "attributes.`Run Name`"
-_SCORE_COLUMNS = [
-    f"metrics.`{name}`" for name in ("macro_f1", "macro_f1_std", "micro_f1", "fit_seconds")
-]
+_STATUSES = {"complete": "FINISHED", "stopped": "KILLED", "failed": "FAILED"}
 
 Point = tuple[str, int]  # a metric's key and step
 
 
 @dataclass(frozen=True)
-class Record:
+class RunRecord:
+    """All that one MLflow run should hold."""
+
     identity: str  # the same for the same fit of the same combination, whatever it holds
     name: str
     params: dict[str, str]
@@ -36,33 +38,34 @@ class Record:
     started: int  # milliseconds since 1970
     ended: int
     model: Path | None = None
+    status: str = "FINISHED"
 
     def digest(self) -> str:
         """Changes when the run must be written anew."""
-        content = self.name, self.params, self.tags, [*self.metrics.items()], self.ended
-        return _hash(*content, self.model is None)
+        return _hash(self.name, self.params, self.tags, [*self.metrics.items()], not self.model)
 
 
-def fit_record(outcome: Outcome, fit: ScoredFit) -> Record:
+def fit_record(outcome: Outcome, fit: ScoredFit) -> RunRecord:
+    """A fit's scores, but for those of single labels, which would double the cost of a run."""
     provenance = dict(fit.provenance)
     ended = round(1000 * provenance.pop("finished_at"))
-    return Record(
+    return RunRecord(
         identity=_hash(_identity(outcome), fit.key, fit.seed),
         name=f"{_name(outcome)} / seed {fit.seed}",
-        params=_params(outcome, seed=fit.seed),
+        params=_params(outcome, outcome.combination.arguments, seed=fit.seed),
         tags=_tags(outcome, level="seed", fit_key=fit.key, **provenance),
-        metrics=_points(fit.scores) | _loss_points(fit.loss_curve),
+        metrics=_points(filter(is_logged, fit.scores)) | _loss_points(fit.loss_curve),
         started=ended - round(1000 * fit.seconds),
         ended=ended,
         model=fit.model,
     )
 
 
-def summary_record(outcome: Outcome, seeds: list[Record]) -> Record:
+def summary_record(outcome: Outcome, seeds: list[RunRecord]) -> RunRecord:
     """Each metric's mean under its own name, so that runs compare; overall ones add `_std`."""
     samples = defaultdict(list)
-    for record in seeds:
-        for point, value in record.metrics.items():
+    for fit in outcome.fits:
+        for point, value in (_points(fit.scores) | _loss_points(fit.loss_curve)).items():
             samples[point].append(value)
     full = {point: values for point, values in samples.items() if len(values) == len(seeds)}
     metrics = {point: math.fsum(values) / len(values) for point, values in full.items()}
@@ -73,10 +76,10 @@ def summary_record(outcome: Outcome, seeds: list[Record]) -> Record:
     finished = [fit.seed for fit in outcome.fits]
     missing = [seed for seed in outcome.combination.seeds if seed not in finished]
     warning = f" ({len(finished)} of {len(finished) + len(missing)} seeds)" if missing else ""
-    return Record(
+    return RunRecord(
         identity=_identity(outcome),
         name=_name(outcome) + warning,
-        params=_params(outcome, n_seeds=len(finished)),
+        params=_params(outcome, outcome.combination.arguments, n_seeds=len(finished)),
         tags=_tags(outcome, level="summary", seeds=finished, missing_seeds=missing or None),
         metrics=metrics,
         started=min(record.started for record in seeds),
@@ -84,21 +87,89 @@ def summary_record(outcome: Outcome, seeds: list[Record]) -> Record:
     )
 
 
-def experiment_tags(description: str, experiment_id: str) -> dict[str, str]:
-    """The UI opens on a page for language models, and hides metrics: link to a saved view."""
-    view = {
-        "searchFilter": "tags.current = 'true'",
-        "selectedColumns": _SCORE_COLUMNS,
-        "columnOrder": [_NAME_COLUMN],
-        "columnWidths": {_NAME_COLUMN: 460},
-    }
-    link = f"#/experiments/{experiment_id}/runs?workflowType=machine_learning"
-    note = f"{description[:2000]} [Show the scores]({link}&viewStateShareKey=scores)"
+def candidate_records(outcome: Outcome, ended: int) -> Iterator[RunRecord]:
+    """A run for each candidate of the search that chose this combination, if one did.
+
+    A candidate is scored on held-out training rows, so its metric has a name of its own.
+    """
+    each = outcome.combination
+    tuning = each.tuning or {}
+    for number, candidate in enumerate(tuning.get("candidates", []), 1):
+        scores = candidate.get("scores", [candidate["score"]])
+        metrics = {
+            (_validation_key(tuning["metric"]), fold): score
+            for fold, score in enumerate(scores, 1)
+            if score is not None and math.isfinite(score)
+        }
+        state = candidate.get("state", "complete")
+        tags = {
+            "level": "candidate",
+            "state": state,
+            "winner": candidate["varied"] == tuning["chosen"],
+            "failure": candidate.get("failure"),
+        }
+        yield RunRecord(
+            identity=_hash(_identity(outcome), "candidate", number),
+            name=f"{_name(outcome)} / candidate {number}",
+            params=_params(outcome, each.method_arguments | candidate["varied"]),
+            tags=dict(_flat(_stated(tags))),
+            metrics=metrics | {("folds", 0): len(scores)},
+            started=ended - round(1000 * candidate.get("seconds", 0)),
+            ended=ended,
+            status=_STATUSES[state],
+        )
+
+
+def experiment_tags(study: Mapping[str, Any], experiment_id: str) -> dict[str, str]:
+    """The UI opens on a page for language models, and hides metrics: link to saved views."""
+    headline = _safe(study.get("headline") or "macro_f1")
+    metrics = dict.fromkeys([headline, f"{headline}_std", "micro_f1", "fit_seconds"])
+    views = {"scores": _view("tags.current = 'true'", metrics, [])}
+    if study["tune"]:
+        views["search"] = _view(
+            "tags.current = 'true' and tags.level = 'candidate'",
+            [_validation_key(study["tune"]["metric"]), "folds"],
+            [name for grids in study["compare"].values() for name in _varied_names(grids)],
+        )
+    page = f"#/experiments/{experiment_id}/runs?workflowType=machine_learning"
+    links = [f"[Show the {name}]({page}&viewStateShareKey={name})" for name in views]
     return {
         "mlflow.experimentKind": "custom_model_development",
-        "mlflow.note.content": note.strip(),
-        "mlflow.sharedViewState.scores": json.dumps(view),
+        NOTE: f"{study['description'][:2000]} {' · '.join(links)}".strip(),
+        **{f"mlflow.sharedViewState.{name}": view for name, view in views.items()},
     }
+
+
+def is_logged(score: Score) -> bool:
+    """Whether a fit's own run holds this score."""
+    return score.label is None
+
+
+def point_of(score: Score) -> Point:
+    """A label, or a task that has a history, joins the key; a task's number is the step."""
+    key = _safe(score.metric)
+    if score.label is not None:
+        key = f"{key}/{_safe(score.label)}"
+    elif score.task and score.metric.startswith("task_"):
+        return f"{key}/task {score.task}", score.after_task or 0
+    return key, score.task or score.after_task or 0
+
+
+def _view(query: str, metrics: Iterable[str], params: Iterable[str]) -> str:
+    columns = [f"metrics.`{name}`" for name in metrics]
+    columns += [f"params.`{_key(name)}`" for name in dict.fromkeys(params)]
+    layout = {"columnOrder": [_NAME_COLUMN], "columnWidths": {_NAME_COLUMN: 460}}
+    return json.dumps({"searchFilter": query, "selectedColumns": columns, **layout})
+
+
+def _varied_names(grids: list[dict[str, Any]]) -> Iterator[str]:
+    for grid in grids:
+        yield from (name for name in grid if name != "one_at_a_time")
+        yield from grid.get("one_at_a_time", ())
+
+
+def _validation_key(metric: str) -> str:
+    return _safe(f"validation_{metric}")
 
 
 def _identity(outcome: Outcome) -> str:
@@ -112,17 +183,14 @@ def _name(outcome: Outcome) -> str:
     return " / ".join(filter(None, parts))[:200]
 
 
-def _params(outcome: Outcome, **more: Any) -> dict[str, str]:
+def _params(outcome: Outcome, arguments: dict[str, Any], **more: Any) -> dict[str, str]:
     each = outcome.combination
     own = {name: getattr(each, name) for name in ("dataset", "labels", "order", "method")}
     own |= {"estimator": each.recipe.estimator, **more}
     taken = {*own, "seed", "n_seeds"}
-    arguments = {
-        f"args.{name}" if name in taken else name: value for name, value in each.arguments.items()
-    }
-    return dict(
-        _flat({name: value for name, value in own.items() if value is not None} | arguments)
-    )
+    # An argument of None is a value like any other; in a parameter of ours it means "not here".
+    given = {f"args.{name}" if name in taken else name: arguments[name] for name in arguments}
+    return dict(_flat(_stated(own) | given))
 
 
 def _tags(outcome: Outcome, **more: Any) -> dict[str, str]:
@@ -136,29 +204,28 @@ def _tags(outcome: Outcome, **more: Any) -> dict[str, str]:
         "tuning": each.tuning and {name: each.tuning[name] for name in ("metric", "score")},
         **more,
     }
-    return dict(_flat({name: value for name, value in tags.items() if value is not None}))
+    return dict(_flat(_stated(tags)))
+
+
+def _stated(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for name, value in values.items():
-        key = prefix + ".".join(map(_safe, str(name).split(".")))
+        key = prefix + _key(name)
         if isinstance(value, dict) and value:
             yield from _flat(value, f"{key}.")
         else:
             yield key, spell(value)[:_LONGEST_VALUE]
 
 
+def _key(name: Any) -> str:
+    return ".".join(map(_safe, str(name).split(".")))
+
+
 def _points(scores: Iterable[Score]) -> dict[Point, float]:
-    """A label, or a task that has a history, joins the key; a task's number is the step."""
-    points = {}
-    for score in scores:
-        key, step = _safe(score.metric), score.task or score.after_task or 0
-        if score.label is not None:
-            key = f"{key}/{_safe(score.label)}"
-        elif score.metric == "task_macro_f1":
-            key, step = f"{key}/task {score.task}", score.after_task or 0
-        points[key, step] = score.value
-    return points
+    return {point_of(score): score.value for score in scores}
 
 
 def _loss_points(curve: np.ndarray | None) -> dict[Point, float]:
@@ -168,6 +235,7 @@ def _loss_points(curve: np.ndarray | None) -> dict[Point, float]:
     return {("loss", at): losses[at - 1] for at in epochs if math.isfinite(losses[at - 1])}
 
 
+@cache
 def _safe(name: str) -> str:
     """`name` in the characters that MLflow takes. A changed name gets a mark that keeps it apart.
 
