@@ -25,12 +25,8 @@ def main(root: Path) -> None:
 
     plan, store = Plan.read(root), Store(root)
     # A tuned study waits for collect, which knows the winner.
-    waiting = [each for each in plan.combinations if not plan.studies[each.study]["tune"]]
-    finished = store.finished()
-    waiting = [each for each in waiting if not finished.issuperset(each.keys)]
-    if not waiting:
-        return
-    if sum(len(each.keys) for each in waiting) < _SMALL_SWEEP:
+    waiting = [e for e in plan.combinations if e.keys and not plan.studies[e.study]["tune"]]
+    if len({key for each in waiting for key in each.keys} - store.finished()) < _SMALL_SWEEP:
         time.sleep(_QUIET_START)
     with lasting_imports():
         from dosa_pipeline.evaluation.outcomes import Scorer

@@ -33,9 +33,8 @@ def read_back(
     list
         An outcome for each given one. The scores of single labels stay as they were.
     """
-    new = [
-        run for each in logged.values() for run in each.seeds.values() if run not in tracker.found
-    ]
+    wanted = {run_id for each in logged.values() for run_id in each.seeds.values()}
+    new = sorted(wanted - tracker.found.keys())
     client, recorded = tracker.connection.client, list(outcomes)
     with tracker.connection.explained():
         runs = tracker.found | {run.info.run_id: run for run in _fetch(tracker, new)}
