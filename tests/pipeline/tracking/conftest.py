@@ -21,6 +21,8 @@ from dosa_pipeline.stages import collect
 from dosa_pipeline.storage.results import Results
 from dosa_pipeline.storage.splits import Cut, SplitData
 from dosa_pipeline.storage.store import FitResult, Store
+from dosa_pipeline.tracking import UI_COMMAND
+from sqlalchemy import URL
 
 LABELS = ["sky", "sea & <sand>", "sea % <sand>"]
 
@@ -100,7 +102,8 @@ class Stored:
     def client(self):
         from mlflow import MlflowClient
 
-        return MlflowClient(os.getenv("MLFLOW_TRACKING_URI", f"sqlite:///{self.root}/mlflow.db"))
+        own = URL.create("sqlite", database=f"{self.root}/mlflow.db").render_as_string()
+        return MlflowClient(os.getenv("MLFLOW_TRACKING_URI", own))
 
     def runs(self, query="", study="mll"):
         experiment = self.client.get_experiment_by_name(study)
@@ -118,7 +121,7 @@ class Stored:
     def assert_in_line(self):
         """Each finished fit has the one finished run that results/ names, under its summary."""
         for (study,), own in self.finished_fits().group_by("study"):
-            runs = self.runs("tags.current = 'true'", study)
+            runs = self.runs("tags.current = 'true' and tags.level != 'candidate'", study)
             assert {run.info.status for run in runs} == {"FINISHED"}
             found = [
                 (run.data.tags["fit_key"], run.info.run_id, run.data.tags["mlflow.parentRunId"])
@@ -147,7 +150,7 @@ class Server:
         environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
         environment.pop("MLFLOW_TRACKING_URI", None)
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "mlflow", "ui", "--workers", "1", "--port", str(self.port)],
+            [sys.executable, "-m", *UI_COMMAND.split(), "--workers", "1", "--port", str(self.port)],
             cwd=self.folder,
             env=environment,
             start_new_session=True,
@@ -185,15 +188,34 @@ def collected_once(tmp_path_factory):
 
 @pytest.fixture
 def collected(collected_once, tmp_path):
-    """A copy of a study that is collected already: in effect, a moved checkout."""
+    """A copy of a study that is collected already: its database included."""
     return Stored(shutil.copytree(collected_once.root, tmp_path / "study"))
 
 
 @pytest.fixture
 def stored(tmp_path):
-    stored = Stored(tmp_path / "50%25 of a [study]? #1")
+    stored = Stored(tmp_path / "Études (2), 50%25 of a [study] #1")
     stored.make_up()
     return stored
+
+
+@pytest.fixture
+def searched():
+    """Collects a study as if a search of three learning rates had chosen its one combination."""
+    candidates = [
+        {"varied": {"learning_rate": 0.01}, "state": "complete", "scores": [0.5, 0.6]},
+        {"varied": {"learning_rate": 1e-5}, "state": "stopped", "scores": [0.1]},
+        {"varied": {"learning_rate": 0.1}, "state": "failed", "scores": [], "failure": "diverged"},
+    ]
+    tuning = {"metric": "macro_f1", "chosen": {"learning_rate": 0.01}, "score": 0.6}
+    tuning["candidates"] = [each | {"score": [None, *each["scores"]][-1]} for each in candidates]
+
+    def collect_it(stored):
+        winner = replace(stored.plan.combinations[0], varied={}, tuning=tuning)
+        stored.replan(combinations=[winner])
+        return stored.collect()
+
+    return collect_it
 
 
 @pytest.fixture

@@ -1,3 +1,6 @@
+import shutil
+from dataclasses import replace
+
 import pytest
 from dosa_pipeline.storage.results import Results
 
@@ -7,19 +10,21 @@ def server(collected, serve, tmp_path, monkeypatch):
     """A team's server, not yet started."""
     server = serve(tmp_path / "server")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", server.uri)
-    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     for path in collected.root.glob("mlflow.db*"):
         path.unlink()
     return server
 
 
-def test_the_next_run_logs_what_an_absent_server_missed(collected, server, capsys, monkeypatch):
+def test_two_folders_share_a_server_that_was_away_at_first(collected, server, capsys, tmp_path):
     undisturbed = Results.read(collected.root).scores.drop("run_id")
     everything = collected.plan.combinations
     results = collected.collect()
     assert "the next run logs what it lacks" in capsys.readouterr().err
     assert results.scores.drop("run_id").equals(undisturbed)
     assert results.fits["run_id"].is_null().all()
+    assert results.provenance["scores_source"] == "store"
+    assert server.uri in results.provenance["scores_note"]
 
     server.start()
     collected.replan(combinations=everything[:2])
@@ -28,15 +33,25 @@ def test_the_next_run_logs_what_an_absent_server_missed(collected, server, capsy
     results = collected.collect()
     collected.assert_in_line()
     assert results.scores.drop("run_id").equals(undisturbed)
+    assert results.provenance["scores_source"] == "mlflow"
     assert early < set(results.fits["run_id"])
     assert not (collected.root / "mlflow.db").exists()
 
-    # A colleague with another result for the same fit leaves these runs alone.
-    monkeypatch.setenv("LOGNAME", "colleague")
-    collected.replan(combinations=everything[:1])
-    collected.fit(everything[0].keys[0], seed=99)
-    collected.collect()
-    assert early <= {run.info.run_id for run in collected.runs("tags.current = 'true'")}
+    def state(run_ids):
+        return {run: collected.client.get_run(run).to_dictionary() for run in run_ids if run}
+
+    # The same user's copy wants fewer fits, and has another result for one of them.
+    ours = state({*results.fits["run_id"], *results.fits["summary_run_id"]})
+    copy = replace(collected, root=shutil.copytree(collected.root, tmp_path / "copy"))
+    copy.replan(combinations=everything[:1])
+    copy.fit(everything[0].keys[0], seed=99)
+    theirs = state(copy.collect().fits["run_id"])
+    assert len(theirs) == 2 and not theirs.keys() & ours.keys()
+    assert state(ours) == ours
+
+    renamed = replace(collected, root=collected.root.rename(tmp_path / "renamed"))
+    assert renamed.collect().fits.equals(results.fits)
+    assert state(theirs) == theirs
 
 
 def test_a_password_in_the_address_is_never_written(collected, server, capsys, monkeypatch):

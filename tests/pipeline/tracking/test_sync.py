@@ -1,9 +1,6 @@
 import json
 import pickle
-import re
 import shutil
-import sqlite3
-from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +16,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from dosa._utils.errors import InputError
 
 KEY = "mll-coast-fmm-1"
+CURRENT_SEEDS = "tags.current = 'true' and tags.level = 'seed'"
 
 
 def run_of(stored, key, study="mll"):
@@ -45,31 +43,43 @@ def test_a_fit_has_a_readable_run_with_its_scores(collected_once):
     assert {"engine": "fused", "versions.numpy": "2.0"}.items() <= run.data.tags.items()
     per_label = f1_score(truth, fit.predictions[0], average=None)
     assert run.data.metrics["macro_f1"] == pytest.approx(per_label.mean())
-    logged = [value for key, value in run.data.metrics.items() if key.startswith("label_f1/")]
-    assert sorted(logged) == pytest.approx(sorted(per_label))
-    assert run.data.metrics["margin/sky"] == pytest.approx(fit.margins[0])
     curve = history(stored, run, "loss")
     assert len(curve) < 50 and [curve[1], curve[250]] == pytest.approx([1, 0.1])
 
 
-def test_the_studys_database_holds_what_mlflows_client_would_write(
-    collected_once, stored, monkeypatch
-):
-    def rows(database):
-        """Each run's rows in every table, with the runs' names in place of their random ids."""
-        with closing(sqlite3.connect(database)) as connection:
-            names = dict(connection.execute("SELECT run_uuid, name FROM runs"))
-            lines = [line for line in connection.iterdump() if line.startswith("INSERT")]
-        of_runs = [line for line in lines if any(run_id in line for run_id in names)]
-        unplaced = (re.sub(r"'[^']*/(\w{32}/artifacts)'", r"\1", line) for line in of_runs)
-        return sorted(re.sub(r"\w{32}", lambda m: names.get(m[0], m[0]), each) for each in unplaced)
+def test_the_exported_scores_are_those_that_mlflow_holds(collected, capsys):
+    before = collected.collect()
+    assert (before.provenance["scores_source"], before.provenance["scores_edited"]) == ("mlflow", 0)
+    plain, continual = run_of(collected, KEY), run_of(collected, "cmll-coast-mm-0", "cmll")
+    collected.client.log_metric(plain.info.run_id, "macro_f1", 0.0123)
+    collected.client.log_metric(continual.info.run_id, "task_macro_f1/task 1", 0.0456, step=1)
+    after = collected.collect()
+    changed = after.scores.filter(after.scores["value"] != before.scores["value"])
+    assert changed["fit_key", "metric", "after_task", "value"].rows() == [
+        (KEY, "macro_f1", None, 0.0123),
+        ("cmll-coast-mm-0", "task_macro_f1", 1, 0.0456),
+    ]
+    assert "2 value(s) in MLflow differ" in capsys.readouterr().err
+    assert after.provenance["scores_edited"] == 2
 
-    by_client = stored.root.parent / "by_client.db"
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{by_client}")
-    monkeypatch.chdir(stored.root)
-    stored.collect()
-    assert len(rows(by_client)) > 500
-    assert rows(collected_once.root / "mlflow.db") == rows(by_client)
+
+def test_every_candidate_of_a_search_is_a_run_with_its_arguments(collected, searched):
+    searched(collected)
+    runs = collected.runs("tags.level = 'candidate'")
+    (summary,) = collected.runs("tags.level = 'summary' and tags.current = 'true'")
+    assert {run.data.tags["mlflow.parentRunId"] for run in runs} == {summary.info.run_id}
+    by_rate = {run.data.params["learning_rate"]: run for run in runs}
+    assert {rate: (run.info.status, run.data.tags["winner"]) for rate, run in by_rate.items()} == {
+        "0.01": ("FINISHED", "true"),
+        "1e-05": ("KILLED", "false"),
+        "0.1": ("FAILED", "false"),
+    }
+    assert by_rate["1e-05"].data.params["n_layers"] == "2"
+    assert history(collected, by_rate["0.01"], "validation_macro_f1") == {1: 0.5, 2: 0.6}
+    assert by_rate["1e-05"].data.metrics == {"validation_macro_f1": 0.1, "folds": 1}
+    searched(collected)
+    again = collected.runs("tags.level = 'candidate'")
+    assert {run.info.run_id for run in again} == {run.info.run_id for run in runs}
 
 
 def test_a_summary_holds_mean_and_spread(collected_once):
@@ -79,6 +89,14 @@ def test_a_summary_holds_mean_and_spread(collected_once):
     assert summary.info.run_name == "hills / dosa loss=mm" and len(values) == 2
     assert summary.data.metrics["micro_f1"] == pytest.approx(np.mean(values))
     assert summary.data.metrics["micro_f1_std"] == pytest.approx(np.std(values, ddof=1))
+
+    truth = read_split(collected_once.root, "hills", "all", None).Y_test
+    fits = [Store(collected_once.root).read(f"mll-hills-mm-{seed}") for seed in (0, 1)]
+    per_label = np.mean([f1_score(truth, fit.predictions[0], average=None) for fit in fits], axis=0)
+    logged = [value for key, value in summary.data.metrics.items() if key.startswith("label_f1/")]
+    assert sorted(logged) == pytest.approx(sorted(per_label))
+    margin = np.mean([fit.margins[0] for fit in fits])
+    assert summary.data.metrics["margin/sky"] == pytest.approx(margin)
 
 
 def test_a_task_has_a_score_after_each_task(collected_once):
@@ -90,9 +108,29 @@ def test_a_task_has_a_score_after_each_task(collected_once):
     assert list(expected) == [1, 2]
 
 
-def test_a_moved_checkout_keeps_its_runs(collected, collected_once):
+def test_a_copy_keeps_the_runs_in_its_own_database(collected, collected_once):
     assert collected.collect().scores.equals(Results.read(collected_once.root).scores)
-    assert run_of(collected, KEY).info.artifact_uri.startswith(collected.root.as_uri())
+    collected.assert_in_line()
+
+
+def test_the_folders_own_database_may_be_named_as_the_server(collected, monkeypatch):
+    before = collected.collect().scores
+    monkeypatch.chdir(collected.root)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{collected.root}/./mlflow.db")
+    assert collected.collect().scores.equals(before)
+
+
+def test_a_folder_that_borrows_anothers_database_leaves_its_runs(collected, tmp_path, monkeypatch):
+    ours = set(collected.collect().fits["run_id"].drop_nulls())
+    other = replace(collected, root=shutil.copytree(collected.root, tmp_path / "other"))
+    other.replan(combinations=other.plan.combinations[:2])
+    other.fit(KEY, seed=99)
+    with monkeypatch.context() as patch:
+        patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{collected.root}/mlflow.db")
+        theirs = set(other.collect().fits["run_id"])
+    assert set(collected.collect().fits["run_id"].drop_nulls()) == ours
+    current = [run for study in ("mll", "cmll") for run in collected.runs(CURRENT_SEEDS, study)]
+    assert {run.info.run_id for run in current} == ours | theirs and len(current) == 14
 
 
 def test_a_second_collect_does_nothing(collected, capsys):
@@ -131,6 +169,12 @@ def test_a_damaged_database_is_named_and_a_deleted_one_rebuilt(stored):
     replace(stored, root=stored.root.rename(stored.root.with_name("anew"))).assert_in_line()
 
 
+def test_a_database_without_its_driver_is_named(collected, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "mssql+pymssql://ada:secret@127.0.0.1/runs")
+    with pytest.raises(InputError, match=r"//127.0.0.1/runs: No module named 'pymssql'. Install"):
+        collected.collect()
+
+
 def test_a_run_left_unfinished_by_a_kill_is_replaced(collected):
     run = run_of(collected, KEY)
     collected.client.update_run(run.info.run_id, status="RUNNING")
@@ -147,6 +191,18 @@ def test_a_refit_replaces_its_run_and_the_summary_alone(collected):
     after = collected.finished_fits()
     assert after.filter(after["run_id"] != before["run_id"])["fit_key"].to_list() == [KEY]
     assert (after["summary_run_id"] != before["summary_run_id"]).sum() == 2
+
+
+@pytest.mark.parametrize("tag", ["mlflow.note.content", "verdict"])
+def test_what_a_person_wrote_on_a_run_outlives_a_refit(collected, tag):
+    old = run_of(collected, KEY).info.run_id
+    collected.client.set_tag(old, tag, "looks odd")
+    collected.fit(KEY, seed=99)
+    new = collected.collect().fits.filter(fit_key=KEY)["run_id"].item()
+    collected.assert_in_line()
+    kept = collected.client.get_run(old)
+    assert (kept.info.lifecycle_stage, kept.data.tags[tag]) == ("active", "looks odd")
+    assert (tag in collected.client.get_run(new).data.tags) == (tag == "mlflow.note.content")
 
 
 def test_a_failed_seed_is_said_everywhere(collected):
@@ -178,11 +234,11 @@ def test_runs_that_are_no_longer_wanted_stay_and_say_so(collected):
 
 
 def test_a_newer_format_is_refused(collected):
-    collected.client.set_tag(run_of(collected, KEY).info.run_id, "dosa.format", "2")
+    collected.client.set_tag(run_of(collected, KEY).info.run_id, "dosa.format", "99")
     with pytest.raises(InputError, match="Upgrade"):
         collected.collect()
     path = collected.root / "results" / "scores.parquet"
-    pl.read_parquet(path).write_parquet(path, metadata={"dosa_version": "2"})
+    pl.read_parquet(path).write_parquet(path, metadata={"dosa_version": "99"})
     with pytest.raises(InputError, match="Upgrade"):
         Results.read(collected.root)
 
@@ -218,6 +274,7 @@ def test_a_logged_model_predicts_also_after_a_move(collected, monkeypatch):
     with pytest.raises(InputError, match="such as 'a'"):
         model.predict(swapped[["b"]])
     assert not collected.root.exists()
+    assert moved.client.get_run(run_id).info.artifact_uri.startswith(moved.root.as_uri())
 
 
 @pytest.mark.slow

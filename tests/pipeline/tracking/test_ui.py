@@ -11,6 +11,9 @@ def page(collected, serve):
     """A browser on the study's `mlflow ui`, kept from all else."""
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("needs Chromium")
+    old_runs = collected.root / "mlruns" / "0"  # a bare `mlflow ui` would crash on them
+    old_runs.mkdir(parents=True)
+    (old_runs / "meta.yaml").write_text("experiment_id: '0'\nname: Default\n")
     ui = serve(collected.root)
     ui.start()
     with sync_playwright() as playwright:
