@@ -10,12 +10,12 @@ ifneq ($(wildcard ../shared/datasets),)
 export DOSA_DATA_MIRROR ?= $(abspath ../shared/datasets)
 endif
 
-.PHONY: all paper extended ui test test-all lint lock
+.PHONY: all paper extended benchmark ui test test-all test-versions test-lowest test-highest lint lock
 
 all: $(READY)  ## the default studies, from the data to reports/index.html
 	$(VENV)/bin/dvc repro
 
-paper extended: $(READY)  ## only the paper's studies; the default and the extended ones
+paper extended benchmark: $(READY)  ## that group of studies in params.yaml
 	DOSA_RUN=$@ $(VENV)/bin/dvc repro
 
 ui: $(READY)  ## MLflow's UI with one worker
@@ -23,10 +23,22 @@ ui: $(READY)  ## MLflow's UI with one worker
 		--backend-store-uri sqlite:///mlflow.db
 
 test: $(READY)
-	$(VENV)/bin/pytest -m "not slow"
+	$(VENV)/bin/pytest --numprocesses auto -m "not slow"
 
 test-all: $(READY)
-	$(VENV)/bin/pytest
+	$(VENV)/bin/pytest --numprocesses auto
+
+# The library's tests and a small study at both ends of what pyproject.toml allows.
+test-versions: test-lowest test-highest
+test-lowest: OPTIONS := --python 3.11 .venv-lowest
+test-highest: OPTIONS := --python '>=3.12' .venv-highest
+test-lowest test-highest: test-%: $(READY)
+	$(VENV)/bin/uv venv --quiet --clear $(OPTIONS)
+	$(VENV)/bin/uv pip install --quiet --python .venv-$* --editable ".[images]" \
+		--resolution $(subst lowest,lowest-direct,$*)
+	$(VENV)/bin/uv pip install --quiet --python .venv-$* hypothesis openpyxl pytest-xdist snntorch
+	.venv-$*/bin/pytest --numprocesses auto -m "not slow" tests/library \
+		tests/pipeline/planning tests/pipeline/test_end_to_end.py
 
 lint: $(READY)
 	$(VENV)/bin/ruff check

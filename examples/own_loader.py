@@ -6,6 +6,8 @@ In params.yaml: ``datasets: {pairs: {loader: own_loader.digit_pairs, args: {n_ro
 import numpy as np
 from sklearn.datasets import load_digits
 
+from dosa import DOSAPlusClassifier
+
 
 def digit_pairs(n_rows: int = 800) -> tuple[np.ndarray, np.ndarray]:
     """Pictures (rows, 1, 8, 16) and labels (rows, 10). The study holds out the test rows."""
@@ -16,4 +18,7 @@ def digit_pairs(n_rows: int = 800) -> tuple[np.ndarray, np.ndarray]:
 
 
 if __name__ == "__main__":
-    print(*(part.shape for part in digit_pairs()))
+    X, Y = digit_pairs()
+    rows = X.reshape(len(X), -1)  # a network with a `backbone` takes the pictures as they are
+    model = DOSAPlusClassifier(random_state=0).fit(rows[:600], Y[:600])
+    print(f"macro F1 {model.score(rows[600:], Y[600:]):.3f}")

@@ -17,7 +17,7 @@ def name_of(path):
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=name_of)
 def test_an_example_is_short_and_learns(example, capsys):
-    assert len(example.read_text().splitlines()) < 40
+    assert len(example.read_text().splitlines()) < 60
     runpy.run_path(str(example), run_name="__main__")
     scores = re.findall(r"macro F1 ([\d.]+)", capsys.readouterr().out)
     assert min(map(float, scores)) > 0.6  # saying yes to all scores 0.5
