@@ -5,3 +5,4 @@ from .kernels import LaplacianKernelRidge as LaplacianKernelRidge
 from .kernels import TunedSVC as TunedSVC
 from .logistic import TunedLogistic as TunedLogistic
 from .per_task import PerTask as PerTask
+from .tfidf_logistic import TfidfLogistic as TfidfLogistic

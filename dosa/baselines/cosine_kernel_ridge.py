@@ -25,9 +25,9 @@ class CosineKernelRidge(HeldOutBaseline):
 
     Parameters
     ----------
-    ridge : float, default=0.7
+    ridge : float, default=0.5
         At least 0.01.
-    gamma : float, default=1.0
+    gamma : float, default=1.5
         The larger, the narrower the kernel.
     max_rows : int, default=30000
         More rows are refused, since a fit holds 4 · rows² bytes.
@@ -39,7 +39,7 @@ class CosineKernelRidge(HeldOutBaseline):
     dual_coef_ : ndarray of shape (rows, labels that vary)
     """
 
-    def __init__(self, *, ridge: float = 0.7, gamma: float = 1.0, max_rows: int = 30_000):
+    def __init__(self, *, ridge: float = 0.5, gamma: float = 1.5, max_rows: int = 30_000):
         self.ridge = ridge
         self.gamma = gamma
         self.max_rows = max_rows

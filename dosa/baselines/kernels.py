@@ -74,6 +74,8 @@ class TunedSVC(_KernelBaseline):
         Inverse penalties; five-fold scores choose one, and the thresholds.
     max_rows : int, default=6000
         Past this, it learns from a random sample of the rows, and warns.
+    scaling : {"standard", "robust"}, default="standard"
+        "robust" first clips outliers, such as a code of -9999, to the range of the other values.
     random_state : int or None, default=None
         Seeds the folds and that sample.
     """
@@ -87,10 +89,12 @@ class TunedSVC(_KernelBaseline):
         *,
         Cs: Sequence[float] = (0.3, 1.0, 3.0, 10.0),
         max_rows: int = 6000,
+        scaling: str = "standard",
         random_state: Any = None,
     ):
         self.Cs = Cs
         self.max_rows = max_rows
+        self.scaling = scaling
         self.random_state = random_state
 
     def _held_out_scores(self, terms: np.ndarray, Y: np.ndarray) -> np.ndarray:
@@ -125,6 +129,8 @@ class LaplacianKernelRidge(_KernelBaseline):
         Penalties; leave-one-out scores choose one, and the thresholds.
     max_rows : int, default=6000
         Past this, it learns from a random sample of the rows, and warns.
+    scaling : {"standard", "robust"}, default="standard"
+        "robust" first clips outliers, such as a code of -9999, to the range of the other values.
     random_state : int or None, default=None
         Seeds that sample.
     """
@@ -139,10 +145,12 @@ class LaplacianKernelRidge(_KernelBaseline):
         *,
         ridges: Sequence[float] = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0),
         max_rows: int = 6000,
+        scaling: str = "standard",
         random_state: Any = None,
     ):
         self.ridges = ridges
         self.max_rows = max_rows
+        self.scaling = scaling
         self.random_state = random_state
 
     def _held_out_scores(self, terms: np.ndarray, Y: np.ndarray) -> Iterator[np.ndarray]:

@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
 from dosa.base import Matrix
+from dosa.baselines.balanced import fit_balanced
 from dosa.baselines.tuned import TunedBaseline, out_of_fold
 
 
@@ -19,14 +20,23 @@ class TunedLogistic(TunedBaseline):
     ----------
     Cs : sequence of float, default=(0.001, 0.01, 0.1, 1.0)
         Inverse penalties; five-fold scores choose one, and the thresholds.
+    scaling : {"standard", "robust"}, default="standard"
+        "robust" first clips outliers, such as a code of -9999, to the range of the other values.
     random_state : int or None, default=None
         Seeds the folds.
     """
 
     _grid_name = "Cs"
 
-    def __init__(self, *, Cs: Sequence[float] = (0.001, 0.01, 0.1, 1.0), random_state: Any = None):
+    def __init__(
+        self,
+        *,
+        Cs: Sequence[float] = (0.001, 0.01, 0.1, 1.0),
+        scaling: str = "standard",
+        random_state: Any = None,
+    ):
         self.Cs = Cs
+        self.scaling = scaling
         self.random_state = random_state
 
     def count_operations(self, X: ArrayLike) -> dict[str, float]:
@@ -46,15 +56,17 @@ class TunedLogistic(TunedBaseline):
         terms = terms.astype(np.float32)
 
         def along_grid(train: np.ndarray, y: np.ndarray, held_out: np.ndarray) -> list[np.ndarray]:
-            model, rows, unseen = _regression(warm_start=True), terms[train], terms[held_out]
-            return [model.set_params(C=C).fit(rows, y).decision_function(unseen) for C in self.Cs]
+            model, rows, unseen = (
+                LogisticRegression(max_iter=2000, warm_start=True),
+                terms[train],
+                terms[held_out],
+            )
+            return [fit_balanced(model, rows, y, C).decision_function(unseen) for C in self.Cs]
 
         return out_of_fold(along_grid, Y, len(self.Cs), self.seed_)
 
     def _solve(self, terms: Matrix, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        models = [_regression(C=self.penalty_).fit(terms, y) for y in Y.T]
+        models = [
+            fit_balanced(LogisticRegression(max_iter=2000), terms, y, self.penalty_) for y in Y.T
+        ]
         return np.vstack([m.coef_ for m in models]).T, np.hstack([m.intercept_ for m in models])
-
-
-def _regression(**arguments: Any) -> LogisticRegression:
-    return LogisticRegression(class_weight="balanced", max_iter=2000, **arguments)

@@ -8,7 +8,9 @@ from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 
 from dosa._numerics.thresholds import best_candidate, check_grid
+from dosa._utils.checks import check_choice
 from dosa.base import Matrix, MultiLabelClassifier, Task
+from dosa.baselines.features import clip_columns, inlier_bounds
 
 _N_FOLDS = 5
 
@@ -30,6 +32,7 @@ class TunedBaseline(MultiLabelClassifier):
     _grid_name: ClassVar[str]
     _reach: ClassVar[float] = np.inf  # standard deviations at which a feature is clipped
 
+    scaling: str
     bounds_: np.ndarray
     offset_: np.ndarray
     scale_: np.ndarray
@@ -47,15 +50,20 @@ class TunedBaseline(MultiLabelClassifier):
 
     def check_arguments(self) -> None:
         check_grid(self._grid_name, getattr(self, self._grid_name))
+        check_choice("scaling", self.scaling, ("standard", "robust"))
 
     def _learn(self, task: Task) -> None:
         self._fit_scaling(task.X)
         self._fit_readout(self._terms(task.X), task.Y)
 
     def _fit_scaling(self, X: Matrix) -> None:
-        moments = StandardScaler(with_mean=False).fit(X)
+        inliers = inlier_bounds(X) if self.scaling == "robust" else None
+        moments = StandardScaler(with_mean=False)
+        moments.fit(X if inliers is None else clip_columns(X, inliers))
         self.scale_ = moments.scale_
         self.bounds_ = moments.mean_ + np.outer([-self._reach, self._reach], self.scale_)
+        if inliers is not None:
+            self.bounds_ = np.clip(self.bounds_, *inliers)
         # No model here minds a shift, so sparse rows get the one that keeps their zeros.
         self.offset_ = np.clip(0, *self.bounds_) if sparse.issparse(X) else moments.mean_
 
@@ -72,13 +80,10 @@ class TunedBaseline(MultiLabelClassifier):
             self.intercept_[varies] = intercepts - thresholds
 
     def _standardise(self, X: Matrix) -> Matrix:
-        if not sparse.issparse(X):
-            return (np.clip(X, *self.bounds_) - self.offset_) / self.scale_
-        rows = sparse.csr_array(X, dtype=float, copy=True)
-        rows.sum_duplicates()
-        rows.indices, rows.indptr = sparse.safely_cast_index_arrays(rows)
-        at = rows.indices
-        rows.data = (np.clip(rows.data, *self.bounds_[:, at]) - self.offset_[at]) / self.scale_[at]
+        rows = clip_columns(X, self.bounds_)
+        if not sparse.issparse(rows):
+            return (rows - self.offset_) / self.scale_
+        rows.data = (rows.data - self.offset_[rows.indices]) / self.scale_[rows.indices]
         return rows
 
     def _terms(self, X: Matrix) -> Matrix:

@@ -1,0 +1,61 @@
+"""Logistic regression on tf-idf."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from dosa._utils.checks import check_count, check_positive
+from dosa.base import Matrix
+from dosa.baselines.balanced import fit_balanced
+from dosa.baselines.features import FeatureWeights
+from dosa.baselines.held_out import HeldOutBaseline, folds
+
+
+class TfidfLogistic(HeldOutBaseline):
+    """One class-balanced logistic regression a label, on tf-idf rows of length 1.
+
+    Rows that are not mostly 0 are standardised instead of weighted by tf-idf.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The inverse of the L2 penalty.
+    n_folds : int, default=3
+        Their held-out scores set the thresholds. The model itself is fitted on all rows.
+    random_state : int or None, default=None
+        Seeds the folds.
+
+    Attributes
+    ----------
+    coef_, intercept_ : ndarray of shape (features, labels that vary) and (labels that vary,)
+    """
+
+    def __init__(self, *, C: float = 1.0, n_folds: int = 3, random_state: Any = None):
+        self.C = C
+        self.n_folds = n_folds
+        self.random_state = random_state
+
+    def check_arguments(self) -> None:
+        check_positive("C", self.C)
+        check_count("n_folds", self.n_folds, least=2)
+
+    def _fit_and_hold_out(self, X: Matrix, Y: np.ndarray) -> np.ndarray:
+        self.feature_weights_ = FeatureWeights.fit(X)
+        rows, scores = self.feature_weights_.unit_rows(X), np.empty(Y.shape)
+        for train, held_out in folds(len(Y), self.n_folds, self.seed_):
+            coef, intercept = self._regress(rows[train], Y[train])
+            scores[held_out] = rows[held_out] @ coef + intercept
+        self.coef_, self.intercept_ = self._regress(rows, Y)
+        return scores
+
+    def _regress(self, rows: Matrix, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        coef, intercept = np.zeros((rows.shape[1], Y.shape[1])), 2.0 * Y[0] - 1
+        for label in np.flatnonzero(np.ptp(Y, axis=0)):
+            model = LogisticRegression(solver="liblinear", tol=1e-2, random_state=0)
+            fit_balanced(model, rows, Y[:, label], self.C)
+            coef[:, label], intercept[label] = model.coef_[0], model.intercept_[0]
+        return coef, intercept
+
+    def _raw_scores(self, X: Matrix) -> np.ndarray:
+        return self.feature_weights_.unit_rows(X) @ self.coef_ + self.intercept_
