@@ -372,7 +372,7 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
 
     def _read_targets(self, cells: np.ndarray, label: str, stated: Any) -> Targets:
         """A vector is read by the classes that its label had, so the positive one stays so."""
-        classes = None
+        classes: Any = None
         if cells.ndim == 1:
             if label in self.label_names_:
                 classes = self.label_classes_.get(label, [0, 1])

@@ -9,6 +9,8 @@ An F1 with no true and no predicted cell is 0. The values equal scikit-learn's, 
 column stays one label here, where scikit-learn takes it for two classes.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -228,7 +230,7 @@ def _mean_ratio(numerators: np.ndarray, denominators: np.ndarray) -> float:
     return float(np.mean(numerators[defined] / denominators[defined])) if defined.any() else np.nan
 
 
-def _has_known(truth: Targets, axis: int) -> np.ndarray | bool:
+def _has_known(truth: Targets, axis: int) -> Any:
     return True if truth.known is None else truth.known.any(axis)
 
 

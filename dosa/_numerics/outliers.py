@@ -101,7 +101,7 @@ def _suspects(X: Any) -> Iterator[tuple[int, np.ndarray]]:
         width = sample[len(sample) * 2 // 3] - sample[len(sample) // 3]
         span = X.max(axis=0).astype(float) - X.min(axis=0)
         for column in np.flatnonzero(span / _REACH > width):
-            yield column, X[:, column].astype(float)
+            yield int(column), X[:, column].astype(float)
         return
     columns = sparse.csc_array(X, dtype=float, copy=True)
     columns.sum_duplicates()

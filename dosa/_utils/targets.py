@@ -75,7 +75,7 @@ def as_array(cells: Any, name: str) -> np.ndarray:
 
 def column_names(Y: Any) -> list[str] | None:
     """The names of a frame's columns or of a series, if they are text."""
-    names = list(Y.columns) if hasattr(Y, "columns") else [getattr(Y, "name", None) or None]
+    names: list[Any] = list(getattr(Y, "columns", [getattr(Y, "name", None) or None]))
     return names if names and all(isinstance(name, str) for name in names) else None
 
 
