@@ -33,11 +33,23 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
 
     def take_labels(self, indices: Sequence[int]) -> Self:
-        """The same rows with only these labels, in this order."""
+        """The same rows with only some labels.
+
+        Parameters
+        ----------
+        indices : sequence of int
+            The labels to keep, counted from 0, in their new order.
+
+        Returns
+        -------
+        Dataset
+        """
         columns = list(indices)
+        names = [self.label_names[column] for column in columns]
         return replace(
             self,
             Y_train=self.Y_train[:, columns],
             Y_test=self.Y_test[:, columns],
-            label_names=[self.label_names[column] for column in columns],
+            label_names=names,
+            preprocessor=self.preprocessor and replace(self.preprocessor, label_names=names),
         )

@@ -6,8 +6,9 @@ BYTES = 2**30  # of one file, decompressed
 LINE_BYTES = 2**24
 COLUMNS = 2**21
 CELLS = 2**29  # rows × columns of whatever is held dense
+SHEET_CELLS = 2**26  # each takes 32 bytes while a workbook is read
 XML_BYTES = 2**24
-XML_DEPTH = 100
+DEPTH = 100  # of nested XML elements or JSON objects
 
 
 def check(source: object, amount: int, limit: int, what: str) -> None:

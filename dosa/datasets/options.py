@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
@@ -12,8 +12,11 @@ from dosa._utils.errors import InputError, suggest
 FilePath = str | os.PathLike[str]
 Columns = str | int | Sequence[str | int]
 
-FORMATS = ("arff", "csv", "tsv", "parquet", "mat", "libsvm", "xc")
+FORMATS = ("arff", "csv", "tsv", "excel", "json", "parquet", "mat", "npz", "libsvm", "xc")
 MISSING_LABELS = ("refuse", "no", "unknown")
+PATH_OPTIONS = ("labels_file", "test_labels_file", "image_folder")
+IMAGE_MODEL = "resnet18.a1_in1k"
+COMPRESSION_SUFFIX = r"(\.(gz|bz2|xz|zip))?"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,12 +24,20 @@ class ReadOptions:
     """The options of `dosa.datasets.read`, which describes them."""
 
     labels: Columns | os.PathLike[str] | None = None
+    labels_file: FilePath | None = None
+    test_labels_file: FilePath | None = None
+    label_values: str | Mapping[str, Any] | None = None
     tags: str | int | None = None
     tag_separator: str | None = None
     ignore: Columns | None = None
     categorical: Columns | None = None
+    text: Columns | None = None
+    images: str | int | None = None
+    image_folder: FilePath | None = None
+    image_model: str | None = None
     missing_labels: str = "refuse"
     format: str | None = None
+    sheet: str | int | None = None
     header: bool | None = None
     separator: str | None = None
     decimal: str | None = None
@@ -46,6 +57,9 @@ class ReadOptions:
                 raise InputError(f"{name} cannot be {value!r}. {suggest(value, allowed)}")
         if self.labels is not None and self.tags is not None:
             raise InputError("Give either --labels or --tags, not both.")
+        if self.test_labels_file is not None and self.labels_file is None:
+            raise InputError("--test-labels-file goes with --labels-file.")
+        self.label_spellings()
         if self.tag_separator == "":
             raise InputError("--tag-separator cannot be empty.")
         if (mark := self.field_separator) is not None and (len(mark) != 1 or mark in '"\r\n'):
@@ -61,6 +75,28 @@ class ReadOptions:
             return "\t"
         return self.separator
 
+    def label_spellings(self) -> list[tuple[str, str]]:
+        """`label_values` as pairs of a meaning and a way to write it.
+
+        >>> ReadOptions(label_values="yes=x, yes=X, no=").label_spellings()
+        [('yes', 'x'), ('yes', 'X'), ('no', '')]
+        """
+        stated = self.label_values or {}
+        if isinstance(stated, str):
+            pairs = [[part.strip() for part in item.split("=", 1)] for item in stated.split(",")]
+        else:
+            pairs = [
+                [meaning, "" if value is None else str(value)]
+                for meaning, values in stated.items()
+                for value in (values if isinstance(values, list | tuple) else [values])
+            ]
+        if any(len(pair) != 2 or pair[0] not in ("yes", "no", "unknown") for pair in pairs):
+            raise InputError(
+                f"--label-values cannot be {stated!r}. Say how yes, no or unknown is written, "
+                "as in yes=1,no=0,unknown=-1 or yes=x,no="
+            )
+        return [(meaning, value) for meaning, value in pairs]
+
 
 def labels_xml(path: Path, labels: object) -> Path | None:
     """The Mulan XML file that `labels` names or, without `labels`, the one beside an ARFF file.
@@ -72,7 +108,7 @@ def labels_xml(path: Path, labels: object) -> Path | None:
             return None
         stated, beside = Path(labels), path.parent / labels
         return beside if beside.exists() and not stated.exists() else stated
-    arff = re.fullmatch(r"(.+)\.arff(\.gz|\.bz2)?", path.name, re.IGNORECASE)
+    arff = re.fullmatch(rf"(.+)\.arff{COMPRESSION_SUFFIX}", path.name, re.IGNORECASE)
     if labels is not None or not arff:
         return None
     stems = (arff[1], re.sub(r"[-_.](train|test)$", "", arff[1], flags=re.IGNORECASE))
@@ -80,6 +116,16 @@ def labels_xml(path: Path, labels: object) -> Path | None:
     return next((sibling for sibling in siblings if sibling.is_file()), None)
 
 
-def input_files(path: FilePath, test: FilePath | None = None, labels: object = None) -> list[Path]:
-    """Every file that `read` would open."""
-    return [Path(file) for file in (path, test, labels_xml(Path(path), labels)) if file]
+def model_files(image_model: str | None) -> list[Path]:
+    """The files of an image model that is given as a folder."""
+    files = sorted(Path(image_model).glob("*")) if image_model else []
+    return [file for file in files if file.is_file()]
+
+
+def input_files(
+    path: FilePath, test: FilePath | None = None, labels: object = None, **options: Any
+) -> list[Path]:
+    """Every file that `read` would open, but for the pictures: see `reading.picture_files`."""
+    labels_files = options.get("labels_file"), options.get("test_labels_file")
+    files = (path, test, labels_xml(Path(labels_files[0] or path), labels), *labels_files)
+    return [Path(file) for file in files if file] + model_files(options.get("image_model"))

@@ -14,6 +14,8 @@ from dosa.datasets.preprocessing.profiling import fit_preprocessor
 from dosa.datasets.readers.columns import Names, Roles, stated_roles
 from dosa.datasets.readers.detect import read_table
 from dosa.datasets.readers.labels import Labelled, label
+from dosa.datasets.readers.labels.second_file import read_two_files
+from dosa.datasets.readers.pictures import picture_paths
 from dosa.datasets.readers.table import Naming, listed
 from dosa.datasets.splitting import stratified_split
 
@@ -26,27 +28,44 @@ def read(
     seed: int = 0,
     **options: Any,
 ) -> Dataset:
-    """Read ARFF, CSV, TSV, Parquet, MATLAB, LIBSVM or extreme-classification text.
+    """Read a data file: CSV, a workbook, JSON, Parquet, ARFF, MATLAB, NumPy or LIBSVM.
 
     Missing cells are filled, categories expanded and identifiers left out, all by what the
-    training rows show. The result's `notes` say what was done.
+    training rows show. Columns are given as names, positions from 1 or ranges such as "11-17",
+    in a list or separated by commas.
 
     Parameters
     ----------
+    path : path
     test : path, optional
-        A file of test rows. Without it, a MATLAB file keeps its own split, and any other gives
-        up the share `test_size` (which may be 0) of its rows, stratified by label and `seed`.
-    labels : "first:N", "last:N", columns, or a Mulan XML file
-        Needed only if the file does not say. Columns are names, positions from 1 or ranges
-        such as "11-17", in a list or separated by commas.
+        A file of test rows.
+    test_size : float, default=0.3
+        Without `test`, the share of the rows that is held out, stratified by label; it may be 0.
+        A file of arrays that has its own split keeps it.
+    seed : int, default=0
+        Of that split.
+    labels : "first:N", "last:N", columns, a Mulan XML file, or a variable's name
+        Needed only if the file does not say.
     tags, tag_separator : str
         Instead of `labels`: the column that lists each row's tags, and what separates them.
-    ignore, categorical : columns
-        To leave out; to read as categories although they hold numbers.
+    labels_file, test_labels_file : path
+        A second table that holds the labels, matched by a shared identifier or else by position.
+    label_values : str or dict
+        How label cells are written, as in "yes=1,no=0,unknown=-1" or {"yes": "x", "no": ""}.
     missing_labels : "refuse", "no" or "unknown"
-        What an empty label cell means. "unknown" gives NaN.
-    format, header, separator, decimal, encoding
+        What an empty label cell means. An unknown cell is NaN.
+    ignore, categorical, text : columns
+        To leave out; to read as categories although they hold numbers; to read as free text.
+    images, image_folder, image_model : str
+        The column of pictures' paths, the folder that they count from, and the timm network.
+    format, sheet, header, separator, decimal, encoding
         Found out from the file; an error asks for one where a guess would be unsafe.
+
+    Returns
+    -------
+    Dataset
+        X of shape (rows, features), sparse for a sparse file or for text, and Y of shape
+        (rows, labels). Its `notes` say what was filled in or left out.
     """
     stated = ReadOptions.of(options)
     labelled = read_labelled(Path(path), stated)
@@ -55,17 +74,36 @@ def read(
 
 def read_labelled(path: Path, options: ReadOptions, fitted: Preprocessor | None = None) -> Labelled:
     """A file's table and labels. With `fitted`, a column is text if it was so in training."""
-    if fitted is None:
-        return label(read_table(path, options), options)
 
     def find_roles(names: Names, naming: Naming) -> Roles:
-        stated = stated_roles(names, options)
+        own = replace(options, labels=None, tags=None) if options.labels_file else options
+        stated = stated_roles(names, own)
+        if fitted is None:
+            return stated
         if needed := stated.unread.intersection(fitted.locate(names, naming)):
             shown = listed([names.names[column] for column in sorted(needed)])
             raise InputError(f"--ignore names {shown}, which the model has learned from.")
         return replace(stated, text=stated.text | fitted.roles(names, naming).text)
 
-    return label(read_table(path, fitted.complete(options), find_roles), options)
+    complete = fitted.complete(options) if fitted else options
+    if options.labels_file:
+        return read_two_files(path, complete, find_roles)
+    return label(read_table(path, complete, find_roles), options)
+
+
+def picture_files(path: FilePath, test: FilePath | None = None, **options: Any) -> list[Path]:
+    """Every picture that `read` would open, in the order of the rows."""
+    stated, paths = ReadOptions.of(options), []
+
+    def find_roles(names: Names, _: Naming) -> Roles:
+        column = frozenset(names.select(stated.images, "--images"))
+        return Roles(unread=frozenset(range(len(names.names))) - column, text=column)
+
+    for file in filter(None, (path, test)) if stated.images is not None else ():
+        table = read_table(Path(file), stated, find_roles)
+        for column in Names(table.source, table.names).select(stated.images, "--images"):
+            paths += picture_paths(table, column, np.arange(len(table)))
+    return paths
 
 
 def prepare(
@@ -98,32 +136,57 @@ def prepare(
             train_rows, test_rows = np.split(train_rows, [table.train_rows])
     notes = list(table.notes)
     if fitted is None:
-        categorical = Names(table.source, table.names).select(options.categorical, "--categorical")
-        fitted, remarks = fit_preprocessor(labelled, train_rows, set(categorical))
+        fitted, remarks = fit_preprocessor(labelled, train_rows, options)
+        if not fitted.feature_names:
+            raise InputError(f"{table.source} has no feature to learn from. {' '.join(remarks)}")
         notes += remarks
+    else:
+        _refuse_new_roles(labelled, options, fitted)
     Y_train, Y_test = Y[train_rows], Y[test_rows]
     if test is None:
         X_test, test_remarks = fitted.encode(table, test_rows)
     else:
         X_test, Y_test, test_remarks = _read_test(Path(test), labelled, options, fitted)
     X_train, remarks = fitted.encode(table, train_rows, consume=consume)
-    notes += remarks + _doubts(Y_train, labelled.label_names)
+    notes += remarks + label_doubts(Y_train, labelled.label_names)
     notes += [f"Test rows: {remark}" for remark in test_remarks]
     names = labelled.label_names
+    fitted = replace(fitted, label_names=names)
     return Dataset(X_train, Y_train, X_test, Y_test, names, fitted.feature_names, fitted, notes)
+
+
+def _refuse_new_roles(labelled: Labelled, options: ReadOptions, fitted: Preprocessor) -> None:
+    table = labelled.table
+    names = Names(table.source, table.names)
+    place_of = dict(zip(fitted.columns, fitted.locate(names, table.naming), strict=True))
+    models = {network["model"] for network in fitted.pictures.values()}
+    for option, learned in ("text", fitted.vocabularies), ("images", fitted.pictures):
+        stated = names.select(getattr(options, option), f"--{option}")
+        if new := set(stated).difference(map(place_of.get, learned)):
+            raise InputError(
+                f"--{option} names {listed([table.names[column] for column in sorted(new)])}, but "
+                "a model keeps the features that it began with. Fit a new one."
+            )
+    if options.image_model not in (None, *models):
+        raise InputError("A model keeps the network that it began with: drop --image-model.")
 
 
 def _read_test(
     path: Path, train: Labelled, options: ReadOptions, fitted: Preprocessor
 ) -> tuple[Any, np.ndarray, list[str]]:
     """Labels are matched by name. Only a format that lists a row's labels may lack one."""
-    if options.tags is None and train.label_columns:
+    if options.labels_file and not (options.test_labels_file or train.is_joined):
+        raise InputError(f"Say where the labels of {path} are: --test-labels-file FILE.")
+    if options.test_labels_file:
+        options = replace(options, labels_file=options.test_labels_file)
+    if options.tags is None and train.label_columns and train.table.tag_column is None:
         options = replace(options, labels=train.label_names)
     test = read_labelled(path, options, fitted)
     X, notes = fitted.encode(test.table, np.arange(len(test.Y)), consume=True)
     names = Names(path, test.label_names)
     found = names.match(train.label_names)
     is_listed = options.tags is not None or test.table.naming == "indices"
+    is_listed |= test.table.tag_column is not None
     if not is_listed and (None in found or len(found) != len(test.label_names)):
         raise InputError(f"{path} does not have the labels of {train.table.source}.")
     Y = np.zeros((len(test.Y), len(found)), test.Y.dtype)
@@ -136,7 +199,7 @@ def _read_test(
     return X, Y, test.table.notes + notes
 
 
-def _doubts(Y: np.ndarray, names: list[str]) -> list[str]:
+def label_doubts(Y: np.ndarray, names: list[str]) -> list[str]:
     positive, doubts = Y == 1, []
     if never := [names[column] for column in np.flatnonzero(~positive.any(axis=0))]:
         doubts.append(f"No training row has the label(s) {listed(never)}.")

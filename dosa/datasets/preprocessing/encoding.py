@@ -1,24 +1,44 @@
-"""Applying a preprocessor to a table."""
+"""Applying what was learned of the columns to a table."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from dosa.datasets import limits
+from dosa.datasets.preprocessing.images import embed
+from dosa.datasets.preprocessing.learned import LearnedColumns
+from dosa.datasets.preprocessing.text import bag_of_words
+from dosa.datasets.readers.pictures import picture_paths
 from dosa.datasets.readers.table import SparsePile, Table, listed, quoted, recode
 from dosa.datasets.readers.words import fold, truths
 
-if TYPE_CHECKING:
-    from dosa.datasets.preprocessing.preprocessor import Preprocessor
+
+def encode(
+    fitted: LearnedColumns, table: Table, rows: np.ndarray, located: list[int], *, consume: bool
+) -> tuple[Any, list[str]]:
+    """The features of these rows, and notes. `located` has the place of each of fitted.columns."""
+    place_of, parts = dict(zip(fitted.columns, located, strict=True)), []
+    for name, network in fitted.pictures.items():
+        vectors = embed(picture_paths(table, place_of[name], rows), network["model"])
+        parts.append(vectors.reshape(len(rows), network["width"]).astype(np.float32))
+    for name, vocabulary in fitted.vocabularies.items():
+        parts.append(bag_of_words(table.texts(place_of[name], rows), vocabulary))
+    encoder = _CellEncoder(fitted, table, rows, np.array(located[: len(located) - len(parts)], int))
+    X = encoder.csr() if sparse.issparse(table.cells) else encoder.dense(consume=consume)
+    if parts and (sparse.issparse(X) or fitted.vocabularies):
+        X = sparse.hstack([sparse.csr_matrix(part) for part in (X, *parts)], "csr")
+    elif parts:
+        X = np.hstack([X, *parts])
+    return X, encoder.notes()
 
 
-class Encoder:
-    """One use of a preprocessor. Numeric columns are copied in blocks; the rest are derived."""
+class _CellEncoder:
+    """Numbers and categories. Numeric columns are copied in blocks; the rest are derived."""
 
     def __init__(
-        self, fitted: "Preprocessor", table: Table, rows: np.ndarray, located: np.ndarray
+        self, fitted: LearnedColumns, table: Table, rows: np.ndarray, located: np.ndarray
     ) -> None:
         self.fitted, self.table, self.rows = fitted, table, rows
         self.names = list(fitted.numeric)

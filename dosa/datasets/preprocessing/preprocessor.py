@@ -1,71 +1,78 @@
 """Turning a file's columns into the numbers that an estimator takes."""
 
 import warnings
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from dosa._utils.errors import InputError
 from dosa.datasets.options import FilePath, ReadOptions
-from dosa.datasets.preprocessing.encoding import Encoder
+from dosa.datasets.preprocessing.encoding import encode
+from dosa.datasets.preprocessing.learned import LearnedColumns
 from dosa.datasets.readers.columns import Names, Roles
 from dosa.datasets.readers.detect import read_table
+from dosa.datasets.readers.records import read_columns
 from dosa.datasets.readers.table import Naming, Table
 
 
-@dataclass(frozen=True)
-class Preprocessor:
-    """What the training rows taught about a file's columns.
+class Preprocessor(LearnedColumns):
+    """Turns raw columns into the features that a model was fitted on.
 
-    The features are the `numeric` columns, then a 0/1 column for each of the `categories`.
+    `dosa.datasets.read` fits one on the training rows, and a saved model keeps it.
 
     Attributes
     ----------
-    numeric : each numeric column, with the value that fills its missing cells
-    yes_no : those of them that held words for yes and no
-    categories : each categorical column, with the values that have a feature
-    defaults : the value of such a column that a sparse file omits; a feature for it would be dense
-    layouts : the orders in which a file without names may hold the columns
-    has_header : whether the training file named its columns
+    feature_names : list of str
+        "mass" for a number, "home=reef" for a category, "plot:dragon" for a word.
     """
 
-    numeric: dict[str, float | None]
-    yes_no: list[str] = field(default_factory=list)
-    categories: dict[str, list[str]] = field(default_factory=dict)
-    defaults: dict[str, str] = field(default_factory=dict)
-    layouts: list[list[str]] = field(default_factory=list)
-    has_header: bool = True
-
     def __repr__(self) -> str:
-        return f"<Preprocessor: {len(self.numeric)} numeric, {len(self.categories)} categorical>"
+        raw = f", {len(self.vocabularies)} text" * bool(self.vocabularies)
+        raw += ", pictures" * bool(self.pictures)
+        return (
+            f"<Preprocessor: {len(self.numeric)} numeric, {len(self.categories)} categorical{raw}>"
+        )
 
-    @property
-    def feature_names(self) -> list[str]:
-        indicators = [f"{name}={v}" for name, values in self.categories.items() for v in values]
-        return [*self.numeric, *indicators]
+    def transform(self, path: FilePath | Any, **options: Any) -> Any:
+        """The features of new rows. Filled cells and new categories raise a warning.
 
-    def transform(self, path: FilePath, **options: Any) -> Any:
-        """The features of a file's rows. Columns are matched by name, and others passed over.
+        Parameters
+        ----------
+        path : path, data frame, or dict of lists
+            The raw rows. Columns are matched by name, and others passed over.
+        **options
+            Those of `dosa.datasets.read` that describe the file, and `image_folder`.
 
-        The options are those of `read`. Filled cells and new categories raise a warning.
+        Returns
+        -------
+        array or CSR matrix of shape (rows, features)
         """
-        X, notes = self.transform_file(Path(path), ReadOptions.of(options))
+        stated = ReadOptions.of(options)
+        if isinstance(path, str | PathLike):
+            X, notes = self.transform_file(Path(path), stated)
+        else:
+            table = read_columns(path, stated, self._roles_without_labels)
+            X, notes = self._transform_table(table)
         for note in notes:
             warnings.warn(note, stacklevel=2)
         return X
 
     def transform_file(self, path: Path, options: ReadOptions) -> tuple[Any, list[str]]:
-        def find_roles(names: Names, naming: Naming) -> Roles:
-            roles = self.roles(names, naming)
-            needed = self.locate(names, naming)
-            return replace(roles, unread=frozenset(range(len(names.names))).difference(needed))
+        """`transform`, with the notes returned instead of raised."""
+        roles = self._roles_without_labels
+        table = read_table(path, self.complete(options), roles, needs_labels=False)
+        return self._transform_table(table)
 
-        table = read_table(path, self.complete(options), find_roles)
+    def _transform_table(self, table: Table) -> tuple[Any, list[str]]:
         X, notes = self.encode(table, np.arange(len(table)), consume=True)
         return X, table.notes + notes
+
+    def _roles_without_labels(self, names: Names, naming: Naming) -> Roles:
+        unread = frozenset(range(len(names.names))).difference(self.locate(names, naming))
+        return replace(self.roles(names, naming), unread=unread)
 
     def complete(self, options: ReadOptions) -> ReadOptions:
         """Later files lack a header if the training file did, unless the user says otherwise."""
@@ -79,18 +86,16 @@ class Preprocessor:
     def encode(
         self, table: Table, rows: np.ndarray, *, consume: bool = False
     ) -> tuple[Any, list[str]]:
-        """The features of these rows, sparse if the table is, and notes on what was filled in.
+        """The features of these rows, sparse for a sparse table or text, and notes on them.
 
         The rows ascend. With `consume` the table's cells may be overwritten, to save memory.
         """
         located = self.locate(Names(table.source, table.names), table.naming)
-        encoder = Encoder(self, table, rows, np.array(located, int))
-        X = encoder.csr() if sparse.issparse(table.cells) else encoder.dense(consume=consume)
-        return X, encoder.notes()
+        return encode(self, table, rows, located, consume=consume)
 
     def locate(self, names: Names, naming: Naming) -> list[int]:
         """The position of each column that is needed; -1 for one that a sparse file omits."""
-        wanted = [*self.numeric, *self.categories]
+        wanted = self.columns
         if naming == "positions":
             fitting = [layout for layout in self.layouts if len(layout) == len(names.names)]
             if not fitting:

@@ -4,13 +4,19 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from dosa._utils.errors import InputError
+from dosa.datasets.options import IMAGE_MODEL, ReadOptions
+from dosa.datasets.preprocessing.images import embed
 from dosa.datasets.preprocessing.preprocessor import Preprocessor
+from dosa.datasets.preprocessing.text import learn_vocabulary
+from dosa.datasets.readers.columns import Names
 from dosa.datasets.readers.labels import Labelled
+from dosa.datasets.readers.pictures import SUFFIXES, picture_paths
 from dosa.datasets.readers.table import Table, listed, recode
 from dosa.datasets.readers.words import fold, truths
 
@@ -18,28 +24,33 @@ MOST_CATEGORIES = 100  # of one column
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|idx|index|uid)|(id|unnamed)([\W_\d].*)?|row|no\.?|nr\.?|#)|.*[a-z](Id|ID)"
 )
+_UNSPACED = re.compile(r"[\u3040-\u9fff]")  # Chinese and Japanese
 _FEWEST_ROWS_TO_TELL = 5
 _REMARKS = {
     "empty": "Left out, being empty in the training rows",
     "identifier": "Left out as identifiers or free text, since hardly a value repeats",
     "counter": "Kept, but counting the rows; --ignore identifiers",
     "merged": "Values that differ only in case or spacing were merged in",
+    "text": "To learn from the words, name in --text",
+    "pictures": "To learn from the pictures, name in --images",
 }
 
 
 def fit_preprocessor(
-    labelled: Labelled, rows: np.ndarray, categorical: Collection[int] = ()
+    labelled: Labelled, rows: np.ndarray, options: ReadOptions
 ) -> tuple[Preprocessor, list[str]]:
-    """The preprocessor that these rows teach, and notes on what it leaves out."""
+    """The preprocessor that these rows teach, perhaps without any feature, and notes on it."""
     table, profile = labelled.table, _Profile(labelled.table, rows)
-    is_numeric = {c: table.is_numeric(c) and c not in categorical for c in labelled.features}
+    categorical = set(Names(table.source, table.names).select(options.categorical, "--categorical"))
+    free_text, pictures = _raw_columns(labelled, options)
+    plain = [column for column in labelled.features if column not in free_text + pictures]
+    is_numeric = {c: table.is_numeric(c) and c not in categorical for c in plain}
     profile.add_numbers([column for column, numeric in is_numeric.items() if numeric])
     texts = [column for column, numeric in is_numeric.items() if not numeric]
     for column, cells in zip(texts, table.columns(texts), strict=True):
         profile.add_text(column, cells[rows], may_be_yes_no=column not in categorical)
-    notes = [f"{_REMARKS[kind]}: {listed(names)}." for kind, names in profile.remarks.items()]
-    if not profile.fills and not any(profile.categories.values()):
-        raise InputError(f"{table.source} has no feature to learn from. {' '.join(notes)}")
+    kinds = sorted(profile.remarks, key=lambda kind: kind in ("text", "pictures"))  # advice last
+    notes = [f"{_REMARKS[kind]}: {listed(profile.remarks[kind])}." for kind in kinds]
     columns = sorted(profile.fills)
     # In single precision a fill is the same number whatever type a later file is held in.
     fills = np.clip([profile.fills[column] for column in columns], -3e38, 3e38).astype(np.float32)
@@ -50,8 +61,35 @@ def fit_preprocessor(
         profile.defaults,
         _layouts(labelled),
         has_header=table.naming != "positions" or table.targets is not None,
+        pictures={table.names[c]: _network(table, c, options.image_model) for c in pictures},
+        vocabularies={table.names[c]: learn_vocabulary(table.texts(c, rows)) for c in free_text},
+        label_names=labelled.label_names,
     )
     return preprocessor, notes
+
+
+def _raw_columns(labelled: Labelled, options: ReadOptions) -> tuple[list[int], list[int]]:
+    """The columns of free text, and that of pictures."""
+    names = Names(labelled.table.source, labelled.table.names)
+    free_text = names.select(options.text, "--text")
+    pictures = names.select(options.images, "--images")
+    if len(pictures) > 1:
+        raise InputError("--images takes one column.")
+    if not pictures and (options.image_folder or options.image_model):
+        raise InputError("--image-folder and --image-model go with --images COLUMN.")
+    usable = set(labelled.features).difference(set(free_text).intersection(pictures))
+    if taken := [names.names[column] for column in free_text + pictures if column not in usable]:
+        raise InputError(
+            f"{listed(taken[:1])} can be only one of: labels, --ignore, --text and --images."
+        )
+    return free_text, pictures
+
+
+def _network(table: Table, column: int, model: str | None) -> dict[str, Any]:
+    """The network learns nothing, so all rows are embedded now, under one progress bar."""
+    model = model or IMAGE_MODEL
+    paths = picture_paths(table, column, np.arange(len(table)))
+    return {"model": model, "width": embed(paths, model).shape[1]}
 
 
 @dataclass
@@ -83,6 +121,8 @@ class _Profile:
     def add_text(self, column: int, cells: np.ndarray, *, may_be_yes_no: bool) -> None:
         name, (codes, values) = self.table.names[column], self.table.distinct(column, cells)
         counts = np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(values))
+        if raw := _raw_kind([values[code] for code in np.flatnonzero(counts)[:100]], counts):
+            self.remarks[raw].append(name)
         if not counts.any() or _hardly_repeats(counts):
             self.remarks["identifier" if counts.any() else "empty"].append(name)
             return
@@ -127,6 +167,16 @@ def _is_serial(cells: np.ndarray) -> bool:
 
 def _hardly_repeats(counts: np.ndarray) -> bool:
     return counts.sum() >= _FEWEST_ROWS_TO_TELL and np.count_nonzero(counts) > 0.9 * counts.sum()
+
+
+def _raw_kind(sample: list[str], counts: np.ndarray) -> str | None:
+    """Whether values that seldom repeat look like pictures' names or like sentences."""
+    if 2 * np.count_nonzero(counts) <= counts.sum():
+        return None
+    if 2 * sum(value.lower().endswith(SUFFIXES) for value in sample) > len(sample):
+        return "pictures"
+    n_words = sum(len(value.split()) + len(_UNSPACED.findall(value)) / 2 for value in sample)
+    return "text" if n_words >= 3 * len(sample) > 0 else None
 
 
 def _is_yes_no(values: Collection[str]) -> bool:

@@ -17,6 +17,7 @@ from scipy import sparse
 
 from dosa._utils.errors import InputError
 from dosa.datasets import limits
+from dosa.datasets.readers.hierarchy import with_ancestors
 from dosa.datasets.readers.source import Source
 from dosa.datasets.readers.table import BLOCK_CELLS, Pile, SparsePile, Table, line_error, quoted
 
@@ -25,6 +26,7 @@ _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]++)\s*(\S.*)", re.IGNO
 # A quote opens a value only at its start, which in a sparse row follows the index.
 _ITEM = re.compile(rf"""\s*+(?:(?:\d+\s+)?(?:{_QUOTED})[^,%'"]*+|(?!['"])[^,%]*+)""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+_ROW_END = re.compile(r",\s*(\{\s*[\d.eE+-]+\s*\})?\s*(%[^'\"]*)?$")  # a weight, or a bare comma
 _MEKA_LABELS = re.compile(r"(?:^|[\s:])-[Cc]\s+(-?\d{1,9})(?![\d.])")
 
 Lines = Iterator[tuple[int, str]]
@@ -37,6 +39,8 @@ class _Header:
     names: list[str] = field(default_factory=list)
     codes: dict[int, dict[str, int]] = field(default_factory=dict)  # of each column's values
     open_columns: set[int] = field(default_factory=set)  # strings and dates take any value
+    hierarchies: dict[int, list[str]] = field(default_factory=dict)  # as Clus declares them
+    n_weights: int = 0  # of rows
 
     @cached_property
     def is_nominal(self) -> np.ndarray:
@@ -64,13 +68,20 @@ def read_arff(source: Source) -> Table:
             sparse_cells.add(block.matrix())
         else:
             dense_cells.add(block.dense())
+    categories = {column: list(codes) for column, codes in header.codes.items()}
+    for column, declared in header.hierarchies.items():
+        categories[column] = with_ancestors(categories[column], declared)
+    weights = f"{header.n_weights} row(s) have a weight, which is not used: all rows count alike."
     return Table(
         source.path,
         header.names,
         sparse_cells.matrix(width) if is_sparse else dense_cells.array.reshape(-1, width),
-        categories={column: list(codes) for column, codes in header.codes.items()},
+        categories=categories,
         lines=row_lines.array,
         label_columns=_meka_labels(header.relation, width),
+        tag_column=max(header.hierarchies, default=None),
+        notes=[weights] if header.n_weights else [],
+        missing_mark="?",
     )
 
 
@@ -99,7 +110,9 @@ def _declare(header: _Header, line: int, name: str, kind: str) -> None:
         header.codes[column] = {value: code for code, value in enumerate(values)}
         if not values or len(header.codes[column]) < len(values):
             raise line_error(header.path, line, f"{name} must list each of its values once.")
-    elif re.match(r"(string|date)\b", kind, re.IGNORECASE):
+    elif free := re.match(r"(?:string|date|hierarchical(.*))\b", kind, re.IGNORECASE):
+        if free[1] is not None:
+            header.hierarchies[column] = free[1].replace(",", " ").split()
         header.codes[column] = {"": 0}  # what a sparse row omits
         header.open_columns.add(column)
     elif not re.match(r"(numeric|real|integer)\b", kind, re.IGNORECASE):
@@ -135,7 +148,7 @@ def _split_braces(path: Path, line: int, text: str) -> list[str]:
     last = items.pop().rstrip()
     if not last.endswith("}") or last.lstrip().startswith("{"):
         raise line_error(path, line, "a list that opens with { must close with } and end the line.")
-    return [*items, last[:-1]] if items or last[:-1].strip() else []
+    return [*items, last[:-1]] if last[:-1].strip() else items
 
 
 def _unquote(item: str) -> str:
@@ -223,6 +236,8 @@ def _blocks(header: _Header, lines: Lines) -> Iterator[_Block]:
             if block.lines:
                 yield block
             block = _Block(header, is_sparse)
+        if end := _ROW_END.match(line, max(line.rfind(","), 0)):
+            line, header.n_weights = line[: end.start()], header.n_weights + bool(end[1])
         items = (_split_braces if is_sparse else _split)(header.path, number, line)
         if not is_sparse and len(items) != width:
             reason = f"there are {len(items)} value(s) for {width} attributes."

@@ -37,7 +37,8 @@ class TextCells:
         self.names, self.width, self.unit = names, len(names.names), unit
         self.mark, self.mark_is_stated, self.trusts_points = decimal, bool(decimal), trusts_points
         self.is_read = ~np.isin(np.arange(self.width), list(roles.unread))
-        self.is_text = np.isin(np.arange(self.width), list(roles.text))
+        self.is_text = np.isin(np.arange(self.width), list(roles.text | roles.verbatim))
+        self.is_verbatim = np.isin(np.arange(self.width), list(roles.verbatim))
         self.cells, self.is_word, self.lines = Pile(np.float16), Pile(bool), Pile(np.int32)
         self.words = pl.Series(dtype=pl.String)  # a word's cell holds its position here
         self.grouped: dict[int, tuple[int, str]] = {}  # column -> its first cell such as 1,234
@@ -53,13 +54,13 @@ class TextCells:
             cell = int(infinite[0])
             raise self._error(self._in_file(cell), texts[cell], "is not a finite number.")
         is_word = is_read & np.isnan(cells)
-        if is_word.any():
-            others = texts.filter(is_word)
-            distinct = others.unique()
-            distinct = distinct.filter(~distinct.str.to_lowercase().is_in(words.MISSING))
-            codes = others.cast(pl.Enum(distinct), strict=False).to_physical().cast(pl.Float64)
-            cells[is_word] = codes.to_numpy() + len(self.words)
-            self.words.append(distinct)
+        is_verbatim = np.tile(self.is_verbatim, len(lines))
+        for chosen, missing in (
+            (is_word & ~is_verbatim, words.MISSING),
+            (is_word & is_verbatim, ("",)),
+        ):
+            if chosen.any():
+                cells[chosen] = self._add_words(texts.filter(chosen), missing)
         self.cells.add(cells)
         self.is_word.add(is_word & ~np.isnan(cells))
 
@@ -81,6 +82,13 @@ class TextCells:
             name = quoted(self.names.names[column])
             notes.append(f"In the column {name}, {quoted(text)} was read as thousands.")
         return cells, categories, notes
+
+    def _add_words(self, texts: pl.Series, missing: Sequence[str]) -> np.ndarray:
+        distinct, start = texts.unique(), len(self.words)
+        distinct = distinct.filter(~distinct.str.to_lowercase().is_in(missing))
+        self.words.append(distinct)
+        codes = texts.cast(pl.Enum(distinct), strict=False).to_physical().cast(pl.Float64)
+        return codes.to_numpy() + start
 
     def _find_mark(self, texts: pl.Series, may_be_number: np.ndarray) -> str | None:
         marked = np.flatnonzero(may_be_number & texts.str.contains("[.,]").to_numpy())

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 
 from dosa._utils.errors import InputError, suggest
-from dosa.datasets.options import Columns, ReadOptions
+from dosa.datasets.options import Columns, ReadOptions, labels_xml
 from dosa.datasets.readers.table import Naming, quoted
 from dosa.datasets.readers.words import fold
 
@@ -36,6 +37,9 @@ class Names:
             return self._exact[name]
         alike = self._loose.get(_loosely(name), [])
         return alike[0] if len(alike) == 1 else None
+
+    def mentions(self, name: str) -> bool:
+        return _loosely(name) in self._loose
 
     def match(self, wanted: Sequence[str]) -> list[int | None]:
         """`get` for each name, without letting one column stand in for two names."""
@@ -70,18 +74,47 @@ class Names:
 
 @dataclass(frozen=True)
 class Roles:
-    """The columns whose text must not be taken for numbers, known before the rows are read."""
+    """How columns are to be read, known before the rows are.
+
+    Attributes
+    ----------
+    unread : passed over
+    text : never taken for numbers
+    verbatim : nor are words such as NA taken for a missing cell
+    """
 
     unread: frozenset[int] = frozenset()
     text: frozenset[int] = frozenset()
+    verbatim: frozenset[int] = frozenset()
 
 
 FindRoles = Callable[[Names, Naming], Roles]
 
 
 def stated_roles(names: Names, options: ReadOptions) -> Roles:
-    text = names.select(options.categorical, "--categorical") + names.select(options.tags, "--tags")
-    return Roles(frozenset(names.select(options.ignore, "--ignore")), frozenset(text))
+    ignored = frozenset(names.select(options.ignore, "--ignore"))
+    text = frozenset(
+        column
+        for option in ("categorical", "tags", "text", "images")
+        for column in names.select(getattr(options, option), f"--{option}")
+    )
+    has_own_spelling = options.label_values and not labels_xml(names.source, options.labels)
+    labels = stated_labels(names, options, ignored) if has_own_spelling else []
+    return Roles(ignored, text, frozenset(labels))
+
+
+def stated_labels(names: Names, options: ReadOptions, ignored: Collection[int]) -> list[int]:
+    """The columns that --labels names, or counts from either end."""
+    stated = options.labels
+    if end := re.fullmatch(r"\s*(first|last)\s*:\s*(\d{1,9})\s*", str(stated), re.IGNORECASE):
+        kept, count = [c for c in range(len(names.names)) if c not in ignored], int(end[2])
+        if not 0 < count < len(kept) + (options.labels_file is not None):
+            raise InputError(
+                f"--labels {stated}: {names.source} has {len(kept)} column(s), and at least one "
+                "must be a label and one a feature."
+            )
+        return kept[:count] if end[1].lower() == "first" else kept[-count:]
+    return names.select(str(stated) if isinstance(stated, PathLike) else stated, "--labels")
 
 
 def _loosely(name: str) -> str:

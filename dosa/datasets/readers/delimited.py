@@ -2,69 +2,43 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice, pairwise
+from itertools import chain, islice
 from pathlib import Path
 
-import polars as pl
-
-from dosa._utils.errors import InputError
-from dosa.datasets import limits
 from dosa.datasets.options import ReadOptions
-from dosa.datasets.readers.cells import TextCells
-from dosa.datasets.readers.columns import FindRoles, Names
+from dosa.datasets.readers.columns import FindRoles
+from dosa.datasets.readers.grid import NUMBER, SAMPLE_ROWS, Grid, GridRow, read_grid, usual_width
 from dosa.datasets.readers.source import Source
-from dosa.datasets.readers.table import BLOCK_CELLS, Naming, Table, line_error, listed, quoted
-from dosa.datasets.readers.words import fold
+from dosa.datasets.readers.table import Table, line_error
 
-_SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 2**20
-_NUMBER = re.compile(r"\s*[-+]?[.,]?\d([\d.,]*\d)?([eE][-+]?\d+)?\s*")
-_COMMENT_STARTS = ("#", "```")
-_SUMMARIES = ("total", "totals", "grand total", "sum", "summe", "gesamt", "mean", "average")
-
-Row = tuple[int, list[str]]  # the line on which it starts, and its fields
 
 
 def read_delimited(source: Source, options: ReadOptions, find_roles: FindRoles) -> Table:
     path, sample = source.path, _sample(source)
     separator = options.field_separator or _find_separator(path, sample)
-    sample_rows = _split_leniently(path, sample, separator)
-    width = _find_width(sample_rows)
-    limits.check_shape(path, source.n_lines, width)
     rows = _split(path, source.lines(), separator, strict=True)
-    n_titles = _count_titles(path, sample_rows, width, has_header=options.header is not False)
-    titles = [" ".join(fields).strip() for _, fields in islice(rows, n_titles)]
-    notes = [f"Skipped above the table: {listed(titles)}."] if titles else []
-    naming: Naming = "positions" if options.header is False else "names"
-    if options.header is False:
-        names = [f"column{number}" for number in range(1, width + 1)]
-    else:
-        names = _read_header(path, next(rows, (1, [""])), width, is_stated=options.header is True)
-    columns = Names(path, names)
-    roles = find_roles(columns, naming)
-    reader = TextCells(columns, roles, options.decimal, trusts_points=separator == ",", unit="line")
-    for lines, fields in _blocks(path, rows, width):
-        reader.add(pl.Series(fields, dtype=pl.String), lines)
-    cells, categories, doubts = reader.finish()
-    return Table(path, names, cells, categories, reader.lines.array, naming, notes=notes + doubts)
+    grid = Grid(path, _split_leniently(path, sample, separator), rows, source.n_lines)
+    return read_grid(
+        grid, options, find_roles, trusts_points=separator == "," or _starts_like_r(sample)
+    )
 
 
 def _sample(source: Source) -> list[str]:
     sample, size = [], 0
-    for line in islice(filter(str.strip, source.lines()), _SAMPLE_LINES):
+    for line in islice(filter(str.strip, source.lines()), SAMPLE_ROWS):
         sample.append(line)
         if (size := size + len(line)) > _SAMPLE_CHARACTERS and len(sample) > 2:
             break
     return sample
 
 
-def _split(path: Path, lines: Iterable[str], separator: str, *, strict: bool) -> Iterator[Row]:
+def _split(path: Path, lines: Iterable[str], separator: str, *, strict: bool) -> Iterator[GridRow]:
     """The rows that hold anything, without Excel's ``sep=`` line."""
-    after_quote = re.compile(rf'" +(?={re.escape(separator)}|$)')
+    after_quote = re.compile(rf'("(?:[^"]++|"")*+") *(?={re.escape(separator)}|$)')
     if separator != " ":
-        lines = (after_quote.sub('"', line) if '" ' in line else line for line in lines)
+        lines = (after_quote.sub(r"\1", line) if '" ' in line else line for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     line = 1
     try:
@@ -82,113 +56,23 @@ def _split_leniently(path: Path, sample: list[str], separator: str) -> list[list
     return [fields for _, fields in _split(path, sample, separator, strict=False)]
 
 
+def _starts_like_r(sample: list[str]) -> bool:
+    return bool(sample and re.fullmatch(r'("[^"]*" )+"[^"]*"\s*', sample[0]))
+
+
 def _find_separator(path: Path, sample: list[str]) -> str:
     """The one that gives most rows the same width and, between equals, most numbers."""
     if sample and (stated := re.match(r"sep=([^\n\"])", sample[0])):
         return stated[1]
+    if _starts_like_r(sample):
+        return " "
     merits: dict[str, tuple[int, float]] = {}
     for separator in "\t;|, ":
         rows = _split_leniently(path, sample, separator)
-        width = _usual_width(rows)
+        width = usual_width(rows)
         if width > 1 and not (separator == " " and merits):
             even = [row for row in rows if len(row) == width]
             fields = list(islice(chain.from_iterable(even), 10_000))
-            numbers = sum(bool(_NUMBER.fullmatch(field)) for field in fields)
+            numbers = sum(bool(NUMBER.fullmatch(field)) for field in fields)
             merits[separator] = (len(even), numbers / len(fields))
     return max(merits, key=merits.__getitem__, default=",")
-
-
-def _usual_width(rows: list[list[str]]) -> int:
-    counts = Counter(map(len, rows))
-    return max(counts, key=lambda width: (counts[width] * min(width, 3), width), default=1)
-
-
-def _find_width(rows: list[list[str]]) -> int:
-    """The usual width, without the empty columns that trailing separators make."""
-    width = _usual_width(rows)
-    while width > 1 and not any(row[width - 1].strip() for row in rows if len(row) >= width):
-        width -= 1
-    return width
-
-
-def _count_titles(path: Path, rows: list[list[str]], width: int, *, has_header: bool) -> int:
-    """The rows above the table. A title or a row of group names fills few of the columns."""
-    for count, (fields, following) in enumerate(pairwise([*rows, []])):
-        filled = [field for field in fields if field.strip()]
-        if len(fields) != width and fields[0].startswith(_COMMENT_STARTS):
-            continue
-        if not has_header:
-            is_title = filled == fields[:1] and width > 2 and not _NUMBER.fullmatch(fields[0])
-        elif len(fields) != width == len(following) and not any(map(_looks_like_data, following)):
-            is_title = True
-        else:
-            is_title = 2 * len(filled) <= width and (width > 2 or bool(fields[0].strip()))
-        if not is_title:
-            return count
-    raise InputError(f"{path} holds no table: no line fills most of {width} column(s).")
-
-
-def _looks_like_data(field: str) -> bool:
-    return bool(_NUMBER.fullmatch(field)) or fold(field) in ("yes", "true")
-
-
-def _read_header(path: Path, row: Row, width: int, *, is_stated: bool) -> list[str]:
-    names = [name.strip() for name in _fit_width(path, row, width)]
-    names[0] = names[0].removeprefix("# ")  # as numpy.savetxt writes it
-    values = list(filter(_looks_like_data, names))
-    counts_up = len(values) > 2 and all(
-        this.isdecimal() and len(this) < 10 and following == str(int(this) + 1)
-        for this, following in pairwise(values)
-    )
-    repeated = [name for name, count in Counter(names).items() if name and count > 1]
-    if values and not counts_up and not is_stated:
-        reason = (
-            f"{quoted(values[0])} looks like data, not like a column's name. "
-            "Give --no-header, or --header if this line does hold the names."
-        )
-        raise line_error(path, row[0], reason)
-    if repeated:
-        reason = f"two columns are named {quoted(repeated[0])}. Rename one, or give --no-header."
-        raise line_error(path, row[0], reason)
-    return [name or f"unnamed{number}" for number, name in enumerate(names, start=1)]
-
-
-def _fit_width(path: Path, row: Row, width: int) -> list[str]:
-    line, fields = row
-    if len(fields) < width or any(map(str.strip, fields[width:])):
-        reason = (
-            f"the row that starts with {quoted(fields[0])} has {len(fields)} field(s), but the "
-            f"table has {width} columns. Mend or delete it, put quotes round cells that hold the "
-            "separator, or state the --separator."
-        )
-        raise line_error(path, line, reason)
-    return fields[:width]
-
-
-def _blocks(path: Path, rows: Iterator[Row], width: int) -> Iterator[tuple[list[int], list[str]]]:
-    lines: list[int] = []
-    cells: list[str] = []
-    for line, fields in rows:
-        if len(fields) != width:
-            if len(fields) == 1 and fields[0].startswith(_COMMENT_STARTS):
-                continue
-            fields = _fit_width(path, (line, fields), width)
-        if len(cells) >= BLOCK_CELLS:
-            yield lines, cells
-            lines, cells = [], []
-        lines.append(line)
-        cells += fields
-    if lines:
-        _refuse_footer(path, lines, cells, width)
-        yield lines, cells
-
-
-def _refuse_footer(path: Path, lines: list[int], cells: list[str], width: int) -> None:
-    *earlier, last = cells[::width]
-    if len(earlier) < 2 or last in earlier or _NUMBER.fullmatch(last):
-        return
-    stands_apart = lines[-1] - lines[-2] > lines[1] - lines[0]
-    is_remark = stands_apart and width > 2 and not any(map(str.strip, cells[1 - width :]))
-    if is_remark or fold(last).rstrip(":") in _SUMMARIES:
-        reason = f"{quoted(last)} looks like a total or a remark below the table. Delete the row."
-        raise line_error(path, lines[-1], reason)

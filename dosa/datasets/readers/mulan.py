@@ -19,7 +19,7 @@ def read_label_names(path: Path) -> list[str]:
     def enter(tag: str, attributes: dict[str, str]) -> None:
         nonlocal depth
         depth += 1
-        limits.check(path, depth, limits.XML_DEPTH, "nested elements")
+        limits.check(path, depth, limits.DEPTH, "nested elements")
         if tag.rpartition(":")[2].lower() == "label":
             if "name" not in attributes:
                 raise line_error(path, parser.CurrentLineNumber, "a label has no name.")

@@ -1,5 +1,6 @@
 """Parquet, read by PyArrow."""
 
+import json
 import re
 from typing import Any
 
@@ -51,10 +52,13 @@ def _read(source: Source, file: Any, options: ReadOptions, find_roles: FindRoles
         limits.check(path, sum(map(_text_bytes, column.chunks)), limits.BYTES, "bytes of text")
         if len(column) != len(table):
             raise ValueError(f"the column {quoted(name)} has {len(column)} rows")
-        if (texts := _texts(table, name, column)) is None:
+        if (texts := _texts(table, name, column, is_text=index in roles.text)) is None:
             table.cells[:, index] = column.cast("float64", safe=False).to_numpy()
             continue
-        role = Roles(text=frozenset([0] if index in roles.text else []))
+        role = Roles(
+            text=frozenset([0] * (index in roles.text)),
+            verbatim=frozenset([0] * (index in roles.verbatim)),
+        )
         reader = TextCells(
             Names(path, [name]), role, options.decimal, trusts_points=True, unit="row"
         )
@@ -80,7 +84,7 @@ def _text_bytes(chunk: Any) -> int:
     return pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices)).as_py() or 0
 
 
-def _texts(table: Table, name: str, column: Any) -> pl.Series | None:
+def _texts(table: Table, name: str, column: Any, *, is_text: bool) -> pl.Series | None:
     """The column as text, or None if it is numeric. A list becomes one cell of tags."""
     import pyarrow as pa
     import pyarrow.compute as pc
@@ -94,6 +98,9 @@ def _texts(table: Table, name: str, column: Any) -> pl.Series | None:
             return (pl.Series(joined) + LIST_SEPARATOR).fill_null("")
         return pl.Series(column.cast(pa.large_string())).fill_null("")
     except pa.ArrowException:
+        if is_text:  # records of tags, which are parsed as they would be in JSON
+            cells = column.to_pylist()
+            return pl.Series(["" if c is None else json.dumps(c, default=str) for c in cells])
         raise InputError(
             f"{table.source}: the column {quoted(name)} holds {kind}, which is neither numbers "
             "nor text. Name it in --ignore."

@@ -32,8 +32,11 @@ class Table:
     naming : "names" come from the file, "positions" are counted, and "indices" are those of a
         sparse format in which a column that is never mentioned is all zeros
     label_columns : the columns that the file itself calls labels
+    tag_column : the column that the file itself calls a list of labels
     targets : the labels, in a format that keeps them apart
     train_rows : how many leading rows train, in a file that has its own split
+    missing_mark : how the file writes a missing cell
+    image_folder : where the pictures are that a column names, if not beside the file
     """
 
     source: Path
@@ -43,9 +46,12 @@ class Table:
     lines: np.ndarray | None = None
     naming: Naming = "names"
     label_columns: list[int] | None = None
+    tag_column: int | None = None
     targets: "Table | None" = None
     train_rows: int | None = None
     notes: list[str] = field(default_factory=list)
+    missing_mark: str = ""
+    image_folder: Path | None = None
 
     def __post_init__(self) -> None:
         if not len(self):
@@ -78,6 +84,12 @@ class Table:
             return column, self.categories[index]
         values, codes = np.unique(column, return_inverse=True)
         return np.where(np.isnan(column), np.nan, codes), [spell(value) for value in values]
+
+    def texts(self, index: int, rows: np.ndarray | slice = slice(None)) -> list[str]:
+        """The cells of any column as text, with "" for a missing one."""
+        codes, values = self.distinct(index, next(self.columns([index]))[rows])
+        spelled = np.array([*values, ""], object)
+        return spelled[np.nan_to_num(codes, nan=-1).astype(np.intp)].tolist()
 
     def blocks(self, rows: np.ndarray) -> Iterator[tuple[slice, Any]]:
         """These rows in blocks, each with its place in `rows`."""
@@ -112,10 +124,11 @@ class Table:
         values = self.categories.get(column)
         return f"{cell:g}" if values is None else quoted(values[int(cell)])
 
+    def place(self, row: int) -> str:
+        return f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+
     def error(self, row: int, reason: str) -> InputError:
-        if self.lines is None:
-            return InputError(f"{self.source}, row {row + 1}: {reason}")
-        return line_error(self.source, self.lines[row], reason)
+        return InputError(f"{self.source}, {self.place(row)}: {reason}")
 
 
 def line_error(source: Path, line: int, reason: str) -> InputError:

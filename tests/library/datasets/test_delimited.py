@@ -103,7 +103,7 @@ REFUSED = {
     "class names": (labels_as("cat", "dog"), "line 2: .*'sings' holds 'cat'"),
     "both 0 and -1": (CLEAN.replace("1,1\n", "1,-1\n"), "line 4: .*holds -1"),
     "empty label": (CLEAN.replace("1,1\n", "1,\n"), "line 4: .*--missing-labels"),
-    "spreadsheet": (b"PK\x03\x04...", "save the sheet as CSV"),
+    "spreadsheet": (b"PK\x03\x04...", "damaged or is not a zip"),
 }
 
 

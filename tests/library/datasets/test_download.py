@@ -11,6 +11,7 @@ from dosa.datasets import UnavailableError, download
 from dosa.datasets.download import RemoteFile, fetch
 
 CONTENT = b"0123456789" * 20_000
+PAGE = b"\n<!DOCTYPE html><title>Blocked by your administrator</title>"
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -22,7 +23,7 @@ class Handler(BaseHTTPRequestHandler):
         if step == "silent":
             self.server.closing.wait()
             return
-        body = {"wrong": CONTENT[::-1], "long": CONTENT * 3}.get(step, CONTENT)
+        body = {"wrong": CONTENT[::-1], "page": PAGE}.get(step, CONTENT)
         self.send_response(step if isinstance(step, int) else 200)
         if step != "cut, no length":
             self.send_header("Content-Length", str(len(body)))
@@ -94,12 +95,11 @@ def test_gives_up_on_a_silent_server(server, tmp_path, monkeypatch):
         fetch([server.file], tmp_path)
 
 
-@pytest.mark.parametrize("fault", ["wrong", "long"])
-def test_a_wrong_checksum_is_an_error_and_not_a_missing_set(server, tmp_path, fault):
-    server.script = [fault]
-    with pytest.raises(InputError, match="checksum") as caught:
+@pytest.mark.parametrize("fault", ["wrong", "page"])
+def test_other_content_counts_as_unavailable_and_is_not_kept(server, tmp_path, fault):
+    server.script = [fault] * 3
+    with pytest.raises(UnavailableError, match=r"checksum.*proxy"):
         fetch([server.file], tmp_path)
-    assert not isinstance(caught.value, UnavailableError)
     assert held(tmp_path) == {}
 
 
@@ -109,7 +109,11 @@ def test_the_mirror_comes_first_and_is_verified_too(server, tmp_path, monkeypatc
     fetch([server.file], tmp_path / "good")
     assert held(tmp_path / "good") == {"set.arff": CONTENT}
     (tmp_path / "set.arff").write_bytes(b"other")
-    with pytest.raises(InputError, match="checksum"):
+    with pytest.raises(InputError, match="checksum") as caught:
+        fetch([server.file], tmp_path / "bad")
+    assert not isinstance(caught.value, UnavailableError)
+    (tmp_path / "set.arff").write_bytes(PAGE)
+    with pytest.raises(UnavailableError, match="is a web page"):
         fetch([server.file], tmp_path / "bad")
     assert server.requests == 0
 
@@ -124,7 +128,7 @@ def test_offline_asks_no_server(server, tmp_path, monkeypatch):
 def test_a_file_pinned_by_its_git_hash(server, tmp_path):
     digest = subprocess.check_output(["git", "hash-object", "--stdin"], input=CONTENT, cwd=tmp_path)
     file = replace(server.file, size=None, sha256=None, git_blob_sha1=digest.decode().strip())
-    server.script = ["wrong"]
+    server.script = ["wrong"] * 3
     with pytest.raises(InputError, match="checksum"):
         fetch([file], tmp_path)
     fetch([file], tmp_path)

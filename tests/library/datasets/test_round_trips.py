@@ -17,7 +17,7 @@ from scipy.io import savemat
 from sklearn.datasets import dump_svmlight_file
 
 from dosa.datasets import read
-from dosa.datasets.readers import arff, delimited, libsvm, parquet, table
+from dosa.datasets.readers import arff, grid, libsvm, parquet, table
 
 NUMBERS = st.sampled_from([0.0, 1.0]) | st.integers(-9999, 9999) | st.floats(-1e30, 1e30)
 NAME_ENDS = st.text(" ,;'\"%{}\\é中x", max_size=4)
@@ -145,7 +145,7 @@ def test_round_trip(tmp_path_factory, writer, example, compress, small_blocks):
     path = tmp_path_factory.getbasetemp() / "a name that tells nothing"
     path.write_bytes(compress(content))
     with pytest.MonkeyPatch.context() as patch:
-        for module in (table, arff, delimited, libsvm, parquet) * small_blocks:
+        for module in (table, arff, grid, libsvm, parquet) * small_blocks:
             patch.setattr(module, "BLOCK_CELLS", 3)
         data = read(path, test_size=0, **options)
     assert sparse.issparse(data.X_train) == (writer in SPARSE)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
 
-from dosa.datasets.options import FORMATS, MISSING_LABELS, ReadOptions
+from dosa.datasets.options import FORMATS, IMAGE_MODEL, MISSING_LABELS, ReadOptions
 
 
 def add_read_options(parser: ArgumentParser, *, labels: bool = True) -> None:
@@ -16,16 +16,26 @@ def add_read_options(parser: ArgumentParser, *, labels: bool = True) -> None:
         argument_default=SUPPRESS,
     ).add_argument
     if labels:
-        add("--labels", help="first:N, last:N, COLUMNS or a Mulan XML file")
+        add("--labels", help="first:N, last:N, COLUMNS, a Mulan XML file, or a variable's name")
+        add("--labels-file", metavar="FILE", help="a second table, which holds the labels")
+        add("--test-labels-file", metavar="FILE", help="the same for --test")
+        add("--label-values", metavar="PAIRS", help="such as yes=1,no=0,unknown=-1 or yes=x,no=")
         add("--tags", metavar="COLUMN", help="the column that lists each row's labels")
         add("--tag-separator", metavar="TEXT", help="what separates the tags")
         add("--missing-labels", choices=MISSING_LABELS, help="what an empty label cell means")
         add("--categorical", metavar="COLUMNS", help="read as categories, numbers too")
+        add("--text", metavar="COLUMNS", help="free text, turned into a bag of words")
+        add("--images", metavar="COLUMN", help="paths of pictures, embedded by a frozen network")
+        add("--image-model", metavar="NAME", help=f"of timm, or a folder; default: {IMAGE_MODEL}")
+    else:
+        add("--labels", metavar="NAME", help="in a MATLAB or NumPy file, the labels to pass over")
+    add("--image-folder", metavar="DIR", help="where pictures' paths start; default: FILE's folder")
     add("--ignore", metavar="COLUMNS", help="leave out")
     add = parser.add_argument_group(
         "file", "An error asks for one of these where a guess is unsafe.", argument_default=SUPPRESS
     ).add_argument
     add("--format", choices=FORMATS, type=str.lower, help="xc is extreme-classification text")
+    add("--sheet", metavar="NAME", help="of a workbook, by name or by position from 1")
     add("--header", action=BooleanOptionalAction, help="whether a line names the columns")
     add("--separator", metavar="CHARACTER", help="between fields, such as ';' or tab")
     add("--decimal", metavar="MARK", help="'.' or ','")

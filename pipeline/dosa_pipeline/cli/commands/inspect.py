@@ -13,6 +13,7 @@ def register(subparsers: Any) -> None:
     summary = "show the rows, features and labels that a data file holds"
     parser = subparsers.add_parser("inspect", help=summary, description=summary)
     parser.add_argument("file", metavar="FILE", type=Path)
+    parser.add_argument("--test", metavar="FILE", type=Path, help="look for training rows in it")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     add_read_options(parser)
     parser.set_defaults(run=run)
@@ -21,7 +22,7 @@ def register(subparsers: Any) -> None:
 def run(arguments: Namespace) -> None:
     from dosa.datasets.summary import summarise
 
-    facts = summarise(arguments.file, ReadOptions.of(stated_options(arguments)))
+    facts = summarise(arguments.file, ReadOptions.of(stated_options(arguments)), arguments.test)
     if arguments.json:
         print(json.dumps(facts, indent=2))
         return
@@ -33,6 +34,7 @@ def run(arguments: Namespace) -> None:
         "missing feature cells": f"{facts['missing_cells']:,}",
         "labels": f"{facts['labels']:,}",
         "labels per row": f"{facts['positive_label_cells'] / n_rows:.2f}",
+        "unknown label cells": f"{facts['unknown_label_cells']:,}",
         "rows without a label": f"{facts['rows_without_label']:,}",
         "mean imbalance": _ratio(facts["mean_imbalance"]),
     }

@@ -1,0 +1,101 @@
+"""Pictures as the pooled features of a frozen, pretrained network from timm."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from dosa._utils.errors import InputError
+from dosa.datasets.preprocessing.image_cache import digest_of, open_cache
+
+_BATCH_PICTURES = 16
+
+
+def embed(paths: Sequence[Path], model: str) -> np.ndarray:
+    """The features of each picture. The network is loaded only if the cache lacks one.
+
+    Parameters
+    ----------
+    paths : files that exist
+    model : a name that timm knows, "owner/name" on the Hugging Face Hub, or a folder
+
+    Returns
+    -------
+    float32 array of shape (pictures, features)
+    """
+    digests = [digest_of(path) for path in paths]
+    with open_cache(model) as cache:
+        features = cache.read(digests)
+        new = {d: path for d, path in zip(digests, paths, strict=True) if d not in features}
+        unfilled = iter(new)
+        for vectors in _run_network(list(new.values()), model) if new else ():
+            batch = dict(zip(islice(unfilled, len(vectors)), vectors, strict=True))
+            cache.write(batch)
+            features |= batch
+    return np.array([features[digest] for digest in digests])
+
+
+def _run_network(paths: list[Path], model: str) -> Iterator[np.ndarray]:
+    network, config, device = _load_network(model)
+    import torch
+
+    mean, std = (torch.tensor(config[name], device=device) for name in ("mean", "std"))
+    bar = tqdm(desc="Embedding", total=len(paths), unit="picture", leave=False, disable=None)
+    with bar, ThreadPoolExecutor() as pool:
+        for start in range(0, len(paths), _BATCH_PICTURES):
+            batch = paths[start : start + _BATCH_PICTURES]
+            pixels = np.stack(list(pool.map(lambda path: _read_pixels(path, config), batch)))
+            with torch.inference_mode():
+                inputs = (torch.from_numpy(pixels).to(device) / 255 - mean) / std
+                vectors = network(inputs.permute(0, 3, 1, 2)).float().cpu().numpy()
+            yield vectors
+            bar.update(len(batch))
+
+
+@lru_cache(maxsize=1)
+def _load_network(model: str) -> tuple[Any, dict[str, Any], str]:
+    try:
+        import timm
+    except ImportError:
+        raise InputError("Pictures need an extra: pip install 'dosa-snn[images]'.") from None
+    import torch
+
+    home = "local-dir:" if Path(model).is_dir() else "hf-hub:" if "/" in model else ""
+    try:
+        network = timm.create_model(home + model, pretrained=True, num_classes=0)
+    except Exception as error:  # timm and the Hub's client raise a dozen kinds
+        raise InputError(
+            f"Cannot load the image model {model!r} ({' '.join(str(error).split())[:300]}). Check "
+            "its name and the connection, or give --image-model a folder that holds the model."
+        ) from None
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    network = network.eval().to(device, memory_format=torch.channels_last)
+    return network, timm.data.resolve_model_data_config(network), device
+
+
+def _read_pixels(path: Path, config: dict[str, Any]) -> np.ndarray:
+    """Upright RGB of shape (height, width, 3). It is not cropped: a label may lie at the edge."""
+    from PIL import Image, ImageOps
+
+    _, height, width = config["input_size"]
+    try:
+        with Image.open(path) as file:
+            file.draft("RGB", (2 * width, 2 * height))  # a large JPEG decodes faster this way
+            picture = ImageOps.exif_transpose(file)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise InputError(
+            f"{path} is damaged or is not a picture ({error}). Replace it, or delete its row."
+        ) from None
+    if picture.mode.startswith("I;16"):  # converting would clip all above 255 to white
+        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    elif picture.mode in ("I", "F"):
+        raise InputError(f"{path} has 32-bit pixels, of no fixed range. Save it with 8 or 16 bits.")
+    if picture.has_transparency_data:
+        white = Image.new("RGBA", picture.size, "white")
+        picture = Image.alpha_composite(white, picture.convert("RGBA"))
+    return np.asarray(picture.convert("RGB").resize((width, height), Image.Resampling.BICUBIC))
