@@ -13,7 +13,7 @@ old_names.serve(
         "dosa_pipeline.formats": "dosa_pipeline.storage.formats",
         "dosa_pipeline.keys": "dosa_pipeline.planning.keys",
         "dosa_pipeline.machine": "dosa_pipeline.execution.machine",
-        "dosa_pipeline.outcomes": "dosa_pipeline.evaluation.outcomes",
+        "dosa_pipeline.outcomes": "dosa_pipeline.evaluation.scorer",
         "dosa_pipeline.plan": "dosa_pipeline.planning.plan",
         "dosa_pipeline.progress": "dosa_pipeline.execution.progress",
         "dosa_pipeline.recipes": "dosa_pipeline.planning.recipes",

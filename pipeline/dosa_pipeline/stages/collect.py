@@ -23,7 +23,7 @@ from dosa_pipeline.tracking import (
 from dosa_pipeline.tracking.database import Database
 
 if TYPE_CHECKING:
-    from dosa_pipeline.evaluation.outcomes import Outcome
+    from dosa_pipeline.evaluation.scorer import ScoredCombination
 
 
 def run(root: Path) -> None:
@@ -44,45 +44,47 @@ def run(root: Path) -> None:
 
 def _collect(root: Path, plan: Plan) -> None:
     with lasting_imports():  # they would be most of the stage's time when there is nothing to do
-        from dosa_pipeline.evaluation.outcomes import Scorer
+        from dosa_pipeline.evaluation.scorer import Scorer
         from dosa_pipeline.planning.tuning import chosen
         from dosa_pipeline.tracking.export import export
         from dosa_pipeline.tracking.recorded import read_back
         from dosa_pipeline.tracking.sync import Tracker
 
-    combinations = tqdm(chosen(root, plan), "scoring", unit=" combinations", delay=2, disable=None)
-    computed = list(map(Scorer(root, plan).outcome, combinations))
-    n_fits = sum(len(outcome.fits) for outcome in computed)
+    wanted = tqdm(chosen(root, plan), "scoring", unit=" combinations", delay=2, disable=None)
+    computed = list(map(Scorer(root, plan).score, wanted))
+    n_fits = sum(len(scored.fits) for scored in computed)
     runs, experiments = {}, {}
     try:
         tracker = Tracker(root, plan)
         experiments = tracker.experiments
         with tqdm(desc="MLflow", total=n_fits, unit=" fits", delay=2, disable=None) as progress:
-            for position, outcome in enumerate(computed):
-                if outcome.fits:
-                    runs[position] = tracker.log(outcome)
-                    progress.update(len(outcome.fits))
+            for position, scored in enumerate(computed):
+                if scored.fits:
+                    runs[position] = tracker.log(scored)
+                    progress.update(len(scored.fits))
         tracker.finish()
-        outcomes = read_back(tracker, computed, runs)
-        origin = _from_mlflow(computed, outcomes)
+        combinations = read_back(tracker, computed, runs)
+        origin = _from_mlflow(computed, combinations)
     except ServerAway as cause:
-        outcomes, origin = computed, _from_store(cause)
-    results = export(root, plan, outcomes, runs, experiments)
+        combinations, origin = computed, _from_store(cause)
+    results = export(root, plan, combinations, runs, experiments)
     results.provenance.update(origin)
     results.write()
     n_logged = sum(len(logged.seeds) for logged in runs.values())
-    n_unfinished = sum(len(outcome.combination.keys) for outcome in outcomes) - n_fits
+    n_unfinished = sum(len(scored.combination.keys) for scored in combinations) - n_fits
     unfinished = f"; {n_unfinished} are unfinished" if n_unfinished else ""
     print(f"Scored {n_fits} fits, of which MLflow has {n_logged}{unfinished}.")
     if not server_uri():
         print(f"To compare them: {UI_COMMAND}")
 
 
-def _from_mlflow(computed: "list[Outcome]", recorded: "list[Outcome]") -> dict[str, Any]:
+def _from_mlflow(
+    computed: "list[ScoredCombination]", recorded: "list[ScoredCombination]"
+) -> dict[str, Any]:
     """The entries of provenance.json that say where the scores came from."""
     stored, logged = (
-        (score.value for outcome in outcomes for fit in outcome.fits for score in fit.scores)
-        for outcomes in (computed, recorded)
+        (score.value for scored in combinations for fit in scored.fits for score in fit.scores)
+        for combinations in (computed, recorded)
     )
     n_edited = sum(not math.isclose(*pair) for pair in zip(stored, logged, strict=True))
     note = "The scores were read back from MLflow, and those of single labels from the fit store."

@@ -12,11 +12,13 @@ from dosa_pipeline.planning.metrics import as_truth, import_metrics
 from dosa_pipeline.planning.plan import Combination, Plan
 from dosa_pipeline.planning.tuning import chosen
 from dosa_pipeline.storage.formats import read_json
+from dosa_pipeline.storage.packs import gather_store
 from dosa_pipeline.storage.store import Store
 
 
 def run(root: Path) -> None:
     settings = read_settings(root)
+    gather_store(root)
     studies = {name: study.model_dump() for name, study in settings.active.items()}
     datasets = read_json(root / "data" / "sources.json")["datasets"]
     fits = Fits(root, studies, datasets)
@@ -38,7 +40,6 @@ def run(root: Path) -> None:
     )
     plan.write(root)
     store = Store(root)
-    store.fits.mkdir(parents=True, exist_ok=True)  # dvc.yaml has train depend on it
     finals = {key for each in chosen(root, plan) for key in each.keys}
     folds = {key for each in wanted for key in each.fold_keys}
     new = (finals - store.finished(with_model=plan.log_models)) | (folds - store.finished())

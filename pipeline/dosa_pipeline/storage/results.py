@@ -1,4 +1,4 @@
-"""The folder results/: written by the collect stage, and all that the report reads."""
+"""The folder results/: written by the collect stage, and the report's way to all that it reads."""
 
 import json
 from dataclasses import dataclass, field
@@ -12,6 +12,7 @@ from dosa._utils.errors import InputError
 from dosa._utils.files import atomic_write
 from dosa.datasets.repeats import repeats
 from dosa_pipeline.storage.formats import read_json, write_json
+from dosa_pipeline.storage.headlines import write_headlines
 from dosa_pipeline.storage.splits import Split, read_split
 from dosa_pipeline.storage.store import FitResult, Store
 
@@ -104,7 +105,8 @@ class Results:
             with atomic_write(folder / f"{name}.parquet") as file:
                 getattr(self, name).write_parquet(file, metadata={"dosa_version": str(VERSION)})
         write_json(folder / "provenance.json", self.provenance | {"datasets": self.datasets})
-        write_json(folder / "metrics.json", self._headlines())
+        at_hand = [name for name, facts in self.datasets.items() if not facts["missing"]]
+        write_headlines(folder, self.scores, self.fits.filter(pl.col("dataset").is_in(at_hand)))
 
     def split(
         self, study: str, dataset: str, order: str | None, label_order: int | None = None
@@ -115,29 +117,6 @@ class Results:
 
     def fit(self, fit_key: str) -> FitResult:
         return Store(self.root).read(fit_key)
-
-    def _headlines(self) -> dict[str, Any]:
-        """For `dvc metrics show`: macro F1 averaged over seeds, then over a study's data sets.
-
-        A variant with an unfinished fit is left out, since its mean would not be comparable.
-        """
-        variant = [name for name in COMBINATION if name != "dataset"]
-        present = [name for name, facts in self.datasets.items() if not facts["missing"]]
-        wanted = self.fits.filter(pl.col("dataset").is_in(present))
-        unfinished = wanted.drop_nulls("failure")
-        means = (
-            self.scores.filter(metric="macro_f1")
-            .join(unfinished, variant, "anti", nulls_equal=True, maintain_order="left")
-            .group_by(COMBINATION, maintain_order=True)
-            .agg(pl.mean("value"))
-            .group_by(variant, maintain_order=True)
-            .agg(pl.mean("value").round(4))
-        )
-        macro_f1: dict[str, dict[str, float]] = {}
-        for study, *parts, value in means.rows():
-            macro_f1.setdefault(study, {})[" ".join(filter(None, parts))] = value
-        counts = {"finished": len(wanted) - len(unfinished), "unfinished": len(unfinished)}
-        return {"fits": counts, "macro_f1": macro_f1}
 
 
 _TABLES = {"scores": SCORES, "fits": FITS}

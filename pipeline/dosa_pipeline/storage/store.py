@@ -10,6 +10,7 @@ import numpy as np
 from dosa._utils.errors import InputError
 from dosa._utils.files import atomic_write
 from dosa_pipeline.storage.formats import pack_arrays, read_arrays, read_json, write_json
+from dosa_pipeline.storage.workspace import workspace
 
 _CURVES = ("loss_curve", "margins", "margin_curve")
 _NOTES = ("seconds", "cost", "provenance", "model_bytes", "predict_seconds")
@@ -40,13 +41,15 @@ class FitResult:
 
 
 class Store:
-    """The folder store/ of a study. Only the driver of the train stage writes to it."""
+    """The folder store/ of a study. It only grows, and workers never write to it."""
 
     def __init__(self, root: Path) -> None:
         self.folder = root / "store"
         self.fits = self.folder / "fits"
         self._models = self.folder / "models"
         self._failures = self.folder / "failures.json"
+        # A queued experiment's own store is deleted with it, so it fills the workspace's too.
+        self._destinations = dict.fromkeys([workspace(root) / "store", self.folder])
 
     def finished(self, *, with_model: bool = False) -> set[str]:
         """The keys of all finished fits."""
@@ -67,7 +70,7 @@ class Store:
             raise
         except (BadZipFile, EOFError, KeyError, ValueError):
             raise InputError(
-                f"{self.path(key)} is damaged. Delete it, and `dvc repro` repeats that fit."
+                f"{self.path(key)} is damaged. Delete it: `dvc repro` restores or repeats that fit."
             ) from None
         edges = np.cumsum(note.pop("widths"))[:-1]
         note.update({name: arrays.get(name) for name in _CURVES})
@@ -80,10 +83,17 @@ class Store:
     def write(self, key: str, packed: bytes, model: bytes | None = None) -> None:
         """Save what `FitResult.pack` gave."""
         if model is not None:
-            with atomic_write(self.model_path(key)) as file:
-                file.write(model)
-        with atomic_write(self.path(key)) as file:
-            file.write(packed)
+            self._save(self.model_path(key), model)
+        self._save(self.path(key), packed)
+
+    def read_record(self, kind: str, key: str) -> dict[str, Any] | None:
+        """A small note that is shared like a fit, such as a search's course. None if absent."""
+        path = self.folder / kind / f"{key}.json"
+        return read_json(path) if path.is_file() else None
+
+    def write_record(self, kind: str, key: str, content: dict[str, Any]) -> None:
+        for folder in self._destinations:
+            write_json(folder / kind / f"{key}.json", content)
 
     def failures(self) -> dict[str, str]:
         """The cause for each fit that failed in the latest sweep."""
@@ -96,3 +106,8 @@ class Store:
         """Delete the half-written files of a driver that was killed."""
         for path in self.folder.rglob(".*.partial"):
             path.unlink()
+
+    def _save(self, path: Path, content: bytes) -> None:
+        for folder in self._destinations:
+            with atomic_write(folder / path.relative_to(self.folder)) as file:
+                file.write(content)

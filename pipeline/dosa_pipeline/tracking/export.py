@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from dosa_pipeline.evaluation.outcomes import Outcome
+from dosa_pipeline.evaluation.scorer import ScoredCombination
 from dosa_pipeline.evaluation.scoring import Score
 from dosa_pipeline.planning.plan import Plan
 from dosa_pipeline.storage.results import FITS, SCORES, Results
@@ -21,17 +21,17 @@ if TYPE_CHECKING:
 def export(
     root: Path,
     plan: Plan,
-    outcomes: Sequence[Outcome],
+    combinations: Sequence[ScoredCombination],
     runs: "dict[int, Logged]",
     experiments: dict[str, str],
 ) -> Results:
-    """`runs` holds those of the outcomes that MLflow has, by position."""
+    """`runs` holds those of the combinations that MLflow has, by position."""
     causes = Store(root).failures()
     fits: list[dict[str, Any]] = []
     scores, owners = [], []
-    for position, outcome in enumerate(outcomes):
-        finished = {fit.seed: fit.scores for fit in outcome.fits}
-        for row in _fit_rows(plan, outcome, runs.get(position), causes):
+    for position, scored in enumerate(combinations):
+        finished = {fit.seed: fit.scores for fit in scored.fits}
+        for row in _fit_rows(plan, scored, runs.get(position), causes):
             own = finished.get(row["seed"], [])
             scores += own
             owners += [len(fits)] * len(own)
@@ -40,27 +40,19 @@ def export(
     values = pl.DataFrame(scores, {name: SCORES[name] for name in Score._fields}, orient="row")
     shared = fit_table.select(name for name in SCORES if name in FITS)
     score_table = shared[pl.Series(owners, dtype=pl.UInt32)].hstack(values).select(*SCORES)
-    provenance = _provenance(root, outcomes) | {"experiments": experiments, "studies": plan.studies}
+    provenance = _provenance(root, combinations) | {
+        "experiments": experiments,
+        "studies": plan.studies,
+    }
     return Results(score_table, fit_table, plan.datasets, provenance, root)
 
 
 def _fit_rows(
-    plan: Plan, outcome: Outcome, logged: "Logged | None", causes: dict[str, str]
+    plan: Plan, scored: ScoredCombination, logged: "Logged | None", causes: dict[str, str]
 ) -> Iterator[dict[str, Any]]:
-    each = outcome.combination
-    shared = {
-        name: getattr(each, name)
-        for name in (
-            "study",
-            "protocol",
-            "dataset",
-            "labels",
-            "order",
-            "method",
-            "role",
-            "label_order",
-        )
-    } | {
+    each = scored.combination
+    place = ("study", "protocol", "dataset", "labels", "order", "label_order", "method", "role")
+    shared = {name: getattr(each, name) for name in place} | {
         "description": plan.studies[each.study]["description"],
         "headline": plan.studies[each.study]["headline"],
         "tasks": each.tasks and json.dumps(each.tasks),
@@ -69,14 +61,14 @@ def _fit_rows(
         "per_task": each.recipe.per_task,
         "sees": each.recipe.sees,
         "estimator": each.recipe.estimator,
-        "variant": outcome.variant,
+        "variant": scored.variant,
         "varied": json.dumps(each.varied),
         "arguments": json.dumps(each.arguments, sort_keys=True),
         "base": json.dumps(each.method_arguments, sort_keys=True),
         "tuning": each.tuning and json.dumps(each.tuning),
         "summary_run_id": logged and logged.summary,
     }
-    finished = {fit.seed for fit in outcome.fits}
+    finished = {fit.seed for fit in scored.fits}
     absence = "missing data set" if plan.datasets[each.dataset]["missing"] else "not run"
     for seed in each.seeds:
         key = each.fits.get(seed)
@@ -88,9 +80,9 @@ def _fit_rows(
         }
 
 
-def _provenance(root: Path, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+def _provenance(root: Path, combinations: Sequence[ScoredCombination]) -> dict[str, Any]:
     """Where the fits were made, which need not be here or now. Mixed values are all listed."""
-    origins = [fit.provenance for outcome in outcomes for fit in outcome.fits]
+    origins = [fit.provenance for scored in combinations for fit in scored.fits]
     versions = [origin.get("versions", {}) for origin in origins]
 
     def listed(records: list[dict[str, Any]], name: str) -> str:

@@ -29,7 +29,7 @@ def main(root: Path) -> None:
     if len({key for each in waiting for key in each.keys} - store.finished()) < _SMALL_SWEEP:
         time.sleep(_QUIET_START)
     with lasting_imports():
-        from dosa_pipeline.evaluation.outcomes import Scorer
+        from dosa_pipeline.evaluation.scorer import Scorer
         from dosa_pipeline.tracking.sync import Tracker
 
     scorer = Scorer(root, plan)
@@ -40,7 +40,7 @@ def main(root: Path) -> None:
                 while waiting:
                     finished = store.finished()
                     for each in [each for each in waiting if finished.issuperset(each.keys)]:
-                        tracker.log(scorer.outcome(each))
+                        tracker.log(scorer.score(each))
                         waiting.remove(each)
                     time.sleep(_PAUSE)
             time.sleep(_PAUSE)

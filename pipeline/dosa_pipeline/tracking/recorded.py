@@ -7,7 +7,7 @@ from dataclasses import replace
 from mlflow import MlflowClient
 from mlflow.entities import Run
 
-from dosa_pipeline.evaluation.outcomes import Outcome, ScoredFit
+from dosa_pipeline.evaluation.scorer import ScoredCombination, ScoredFit
 from dosa_pipeline.tracking.records import Point, is_logged, point_of
 from dosa_pipeline.tracking.sync import Logged, Tracker
 
@@ -15,33 +15,33 @@ _IDS_A_QUERY = 200
 
 
 def read_back(
-    tracker: Tracker, outcomes: Sequence[Outcome], logged: Mapping[int, Logged]
-) -> list[Outcome]:
-    """The outcomes with MLflow's values in place of the computed ones.
+    tracker: Tracker, combinations: Sequence[ScoredCombination], logged: Mapping[int, Logged]
+) -> list[ScoredCombination]:
+    """The combinations with MLflow's values in place of the computed ones.
 
     Parameters
     ----------
     tracker : Tracker
         The one that logged them.
-    outcomes : sequence
+    combinations : sequence
         The scored combinations.
     logged : mapping
-        The runs of each outcome that has a finished fit, by its position.
+        The runs of each combination that has a finished fit, by its position.
 
     Returns
     -------
     list
-        An outcome for each given one. The scores of single labels stay as they were.
+        One for each given one. The scores of single labels stay as they were.
     """
     wanted = {run_id for each in logged.values() for run_id in each.seeds.values()}
     new = sorted(wanted - tracker.found.keys())
-    client, recorded = tracker.connection.client, list(outcomes)
+    client, recorded = tracker.connection.client, list(combinations)
     with tracker.connection.explained():
         runs = tracker.found | {run.info.run_id: run for run in _fetch(tracker, new)}
         for position, each in logged.items():
-            outcome = outcomes[position]
-            fits = [_recorded(client, runs[each.seeds[fit.seed]], fit) for fit in outcome.fits]
-            recorded[position] = replace(outcome, fits=fits)
+            scored = combinations[position]
+            fits = [_recorded(client, runs[each.seeds[fit.seed]], fit) for fit in scored.fits]
+            recorded[position] = replace(scored, fits=fits)
     return recorded
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from dosa_pipeline.evaluation.outcomes import Outcome, ScoredFit, spell
+from dosa_pipeline.evaluation.scorer import ScoredCombination, ScoredFit, spell
 from dosa_pipeline.evaluation.scoring import Score
 
 VERSION = 2  # format 1 named no folder
@@ -21,6 +21,7 @@ NOTE = "mlflow.note.content"
 _CURVE_POINTS = 11  # each point costs a row; the store has the whole curve
 _LONGEST_VALUE = 5000
 _NAME_COLUMN = "attributes.`Run Name`"
+_SETTINGS = ("dataset", "labels", "order", "label_order", "tasks", "method")
 _STATUSES = {"complete": "FINISHED", "stopped": "KILLED", "failed": "FAILED"}
 
 Point = tuple[str, int]  # a metric's key and step
@@ -45,15 +46,15 @@ class RunRecord:
         return _hash(self.name, self.params, self.tags, [*self.metrics.items()], not self.model)
 
 
-def fit_record(outcome: Outcome, fit: ScoredFit) -> RunRecord:
+def fit_record(scored: ScoredCombination, fit: ScoredFit) -> RunRecord:
     """A fit's scores, but for those of single labels, which would double the cost of a run."""
     provenance = dict(fit.provenance)
     ended = round(1000 * provenance.pop("finished_at"))
     return RunRecord(
-        identity=_hash(_identity(outcome), fit.key, fit.seed),
-        name=f"{_name(outcome)} / seed {fit.seed}",
-        params=_params(outcome, outcome.combination.arguments, seed=fit.seed),
-        tags=_tags(outcome, level="seed", fit_key=fit.key, **provenance),
+        identity=_hash(_identity(scored), fit.key, fit.seed),
+        name=f"{_name(scored)} / seed {fit.seed}",
+        params=_params(scored, scored.combination.arguments, seed=fit.seed),
+        tags=_tags(scored, level="seed", fit_key=fit.key, **provenance),
         metrics=_points(filter(is_logged, fit.scores)) | _loss_points(fit.loss_curve),
         started=ended - round(1000 * fit.seconds),
         ended=ended,
@@ -61,38 +62,38 @@ def fit_record(outcome: Outcome, fit: ScoredFit) -> RunRecord:
     )
 
 
-def summary_record(outcome: Outcome, seeds: list[RunRecord]) -> RunRecord:
+def summary_record(scored: ScoredCombination, seeds: list[RunRecord]) -> RunRecord:
     """Each metric's mean under its own name, so that runs compare; overall ones add `_std`."""
     samples = defaultdict(list)
-    for fit in outcome.fits:
+    for fit in scored.fits:
         for point, value in (_points(fit.scores) | _loss_points(fit.loss_curve)).items():
             samples[point].append(value)
     full = {point: values for point, values in samples.items() if len(values) == len(seeds)}
     metrics = {point: math.fsum(values) / len(values) for point, values in full.items()}
     if len(seeds) > 1:
-        overall = _points(score for score in outcome.fits[0].scores if score.is_overall)
+        overall = _points(score for score in scored.fits[0].scores if score.is_overall)
         for key, step in (point for point in overall if point in full):
             metrics[f"{key}_std", step] = float(np.std(full[key, step], ddof=1))
-    finished = [fit.seed for fit in outcome.fits]
-    missing = [seed for seed in outcome.combination.seeds if seed not in finished]
+    finished = [fit.seed for fit in scored.fits]
+    missing = [seed for seed in scored.combination.seeds if seed not in finished]
     warning = f" ({len(finished)} of {len(finished) + len(missing)} seeds)" if missing else ""
     return RunRecord(
-        identity=_identity(outcome),
-        name=_name(outcome) + warning,
-        params=_params(outcome, outcome.combination.arguments, n_seeds=len(finished)),
-        tags=_tags(outcome, level="summary", seeds=finished, missing_seeds=missing or None),
+        identity=_identity(scored),
+        name=_name(scored) + warning,
+        params=_params(scored, scored.combination.arguments, n_seeds=len(finished)),
+        tags=_tags(scored, level="summary", seeds=finished, missing_seeds=missing or None),
         metrics=metrics,
         started=min(record.started for record in seeds),
         ended=max(record.ended for record in seeds),
     )
 
 
-def candidate_records(outcome: Outcome, ended: int) -> Iterator[RunRecord]:
+def candidate_records(scored: ScoredCombination, ended: int) -> Iterator[RunRecord]:
     """A run for each candidate of the search that chose this combination, if one did.
 
     A candidate is scored on held-out training rows, so its metric has a name of its own.
     """
-    each = outcome.combination
+    each = scored.combination
     tuning = each.tuning or {}
     for number, candidate in enumerate(tuning.get("candidates", []), 1):
         scores = candidate.get("scores", [candidate["score"]])
@@ -102,6 +103,7 @@ def candidate_records(outcome: Outcome, ended: int) -> Iterator[RunRecord]:
             if score is not None and math.isfinite(score)
         }
         state = candidate.get("state", "complete")
+        arguments = candidate.get("arguments") or each.method_arguments | candidate["varied"]
         tags = {
             "level": "candidate",
             "state": state,
@@ -109,9 +111,9 @@ def candidate_records(outcome: Outcome, ended: int) -> Iterator[RunRecord]:
             "failure": candidate.get("failure"),
         }
         yield RunRecord(
-            identity=_hash(_identity(outcome), "candidate", number),
-            name=f"{_name(outcome)} / candidate {number}",
-            params=_params(outcome, each.method_arguments | candidate["varied"]),
+            identity=_hash(_identity(scored), "candidate", number),
+            name=f"{_name(scored)} / candidate {number}",
+            params=_params(scored, arguments),
             tags=dict(_flat(_stated(tags))),
             metrics=metrics | {("folds", 0): len(scores)},
             started=ended - round(1000 * candidate.get("seconds", 0)),
@@ -122,7 +124,7 @@ def candidate_records(outcome: Outcome, ended: int) -> Iterator[RunRecord]:
 
 def experiment_tags(study: Mapping[str, Any], experiment_id: str) -> dict[str, str]:
     """The UI opens on a page for language models, and hides metrics: link to saved views."""
-    headline = _safe(study.get("headline") or "macro_f1")
+    headline = _safe(study["headline"])
     metrics = dict.fromkeys([headline, f"{headline}_std", "micro_f1", "fit_seconds"])
     views = {"scores": _view("tags.current = 'true'", metrics, [])}
     if study["tune"]:
@@ -172,20 +174,21 @@ def _validation_key(metric: str) -> str:
     return _safe(f"validation_{metric}")
 
 
-def _identity(outcome: Outcome) -> str:
-    each = outcome.combination
-    return _hash(_name(outcome), each.arguments, each.data_hash, each.code_hash)
+def _identity(scored: ScoredCombination) -> str:
+    each = scored.combination
+    return _hash(_name(scored), each.arguments, each.data_hash, each.code_hash)
 
 
-def _name(outcome: Outcome) -> str:
-    each = outcome.combination
-    parts = each.dataset, each.order, f"{each.method} {outcome.variant}".strip()
+def _name(scored: ScoredCombination) -> str:
+    each = scored.combination
+    order = each.order if each.label_order is None else f"label order {each.label_order}"
+    parts = each.dataset, order, f"{each.method} {scored.variant}".strip()
     return " / ".join(filter(None, parts))[:200]
 
 
-def _params(outcome: Outcome, arguments: dict[str, Any], **more: Any) -> dict[str, str]:
-    each = outcome.combination
-    own = {name: getattr(each, name) for name in ("dataset", "labels", "order", "method")}
+def _params(scored: ScoredCombination, arguments: dict[str, Any], **more: Any) -> dict[str, str]:
+    each = scored.combination
+    own = {name: getattr(each, name) for name in _SETTINGS}
     own |= {"estimator": each.recipe.estimator, **more}
     taken = {*own, "seed", "n_seeds"}
     # An argument of None is a value like any other; in a parameter of ours it means "not here".
@@ -193,11 +196,11 @@ def _params(outcome: Outcome, arguments: dict[str, Any], **more: Any) -> dict[st
     return dict(_flat(_stated(own) | given))
 
 
-def _tags(outcome: Outcome, **more: Any) -> dict[str, str]:
-    each = outcome.combination
+def _tags(scored: ScoredCombination, **more: Any) -> dict[str, str]:
+    each = scored.combination
     tags = {
         "role": each.role,
-        "variant": outcome.variant or None,
+        "variant": scored.variant or None,
         "sees": each.recipe.sees if each.order else None,
         "data_hash": each.data_hash,
         "code_hash": each.code_hash,

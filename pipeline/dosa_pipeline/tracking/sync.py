@@ -11,7 +11,7 @@ from pathlib import Path
 from mlflow.entities import Experiment, Metric, Param, Run, RunTag
 
 from dosa._utils.errors import InputError
-from dosa_pipeline.evaluation.outcomes import Outcome
+from dosa_pipeline.evaluation.scorer import ScoredCombination
 from dosa_pipeline.planning.plan import Plan
 from dosa_pipeline.storage.results import Results
 from dosa_pipeline.storage.workspace import workspace
@@ -67,16 +67,16 @@ class Tracker:
         self.found: dict[str, Run] = {}
         self._unclaimed: dict[tuple[str, str], list[Run]] = defaultdict(list)  # study, identity
 
-    def log(self, outcome: Outcome) -> Logged:
+    def log(self, scored: ScoredCombination) -> Logged:
         """Write what is missing or out of date of a combination that has a finished fit."""
-        records = {fit.seed: fit_record(outcome, fit) for fit in outcome.fits}
-        overview = summary_record(outcome, [*records.values()])
+        records = {fit.seed: fit_record(scored, fit) for fit in scored.fits}
+        overview = summary_record(scored, [*records.values()])
         with self.connection.explained():
-            self._open(outcome.combination.study)
-            summary = self._ensure(outcome, overview, None)
-            for candidate in candidate_records(outcome, overview.started):
-                self._ensure(outcome, candidate, summary)
-            seeds = {seed: self._ensure(outcome, each, summary) for seed, each in records.items()}
+            self._open(scored.combination.study)
+            summary = self._ensure(scored, overview, None)
+            for candidate in candidate_records(scored, overview.started):
+                self._ensure(scored, candidate, summary)
+            seeds = {seed: self._ensure(scored, each, summary) for seed, each in records.items()}
         return Logged(summary, seeds)
 
     def finish(self) -> None:
@@ -137,7 +137,7 @@ class Tracker:
             return {*fits["run_id"], *fits["summary_run_id"]}
         return set()
 
-    def _ensure(self, outcome: Outcome, record: RunRecord, parent: str | None) -> str:
+    def _ensure(self, scored: ScoredCombination, record: RunRecord, parent: str | None) -> str:
         """The id of the one run that holds `record`."""
         digest = record.digest()
         place = {_FOLDER: self._folder.name, _CURRENT: "false" if self._only_adds else "true"}
@@ -145,7 +145,7 @@ class Tracker:
         tags = record.tags | place | {_NAME: record.name, _USER: self._user, _SOURCE: "dvc repro"}
         tags |= {_IDENTITY: record.identity, _DIGEST: digest, _VERSION: str(VERSION)}
         kept, note = None, {}
-        for run in self._unclaimed.pop((outcome.combination.study, record.identity), []):
+        for run in self._unclaimed.pop((scored.combination.study, record.identity), []):
             has = run.data.tags
             if kept is None and has.get(_DIGEST) == digest and not _is_unfinished(run):
                 kept = run
@@ -155,7 +155,7 @@ class Tracker:
                 ours = {*tags, _DVC_EXPERIMENT, "missing_seeds"}
                 self._retire(run, delete=ours.issuperset(has))
         if kept is None:
-            return self._create(outcome, record, tags | note)
+            return self._create(scored, record, tags | note)
         changes = [RunTag(*tag) for tag in place.items() if tag not in kept.data.tags.items()]
         if not self._only_adds:
             self._client.log_batch(kept.info.run_id, tags=changes, synchronous=True)
@@ -169,10 +169,10 @@ class Tracker:
         elif run.data.tags.get(_CURRENT) != "false":
             self._client.set_tag(run.info.run_id, _CURRENT, "false", synchronous=True)
 
-    def _create(self, outcome: Outcome, record: RunRecord, tags: dict[str, str]) -> str:
+    def _create(self, scored: ScoredCombination, record: RunRecord, tags: dict[str, str]) -> str:
         if name := os.environ.get("DVC_EXP_NAME"):
             tags = tags | {_DVC_EXPERIMENT: name}
-        experiment_id = self.experiments[outcome.combination.study]
+        experiment_id = self.experiments[scored.combination.study]
         run_id = self._client.create_run(experiment_id, record.started, tags).info.run_id
         metrics = [
             Metric(key, value, record.ended, step) for (key, step), value in record.metrics.items()
@@ -180,7 +180,7 @@ class Tracker:
         params = [Param(*pair) for pair in record.params.items()]
         self._client.log_batch(run_id, metrics, params, synchronous=True)
         if record.model:
-            packaged = packaged_model(self._root, self._plan, outcome.combination, record.model)
+            packaged = packaged_model(self._root, self._plan, scored.combination, record.model)
             with packaged as folder:
                 self._client.log_artifacts(run_id, str(folder), "model")
         self._client.set_terminated(run_id, record.status, record.ended)  # only now does it count

@@ -61,8 +61,8 @@ class Stored:
     def make_up(self):
         rng = np.random.default_rng(0)
         cuts = {
-            "all-plain": Cut(np.arange(20), np.arange(3), [20], [3]),
-            "all-file": Cut(np.arange(20), np.arange(3), [10, 10], [2, 1]),
+            "all-plain": Cut.of_runs(np.arange(20), np.arange(3), [20], [3]),
+            "all-file": Cut.of_runs(np.arange(20), np.arange(3), [10, 10], [2, 1]),
         }
         for dataset in ("coast", "hills"):
             X, Y = rng.random((2, 20, 2)), rng.integers(0, 2, (2, 20, 3), np.int8)

@@ -18,6 +18,8 @@ from dosa_pipeline.storage.store import Store
 
 @dataclass(frozen=True)
 class ScoredFit:
+    """A finished fit without its predictions."""
+
     seed: int
     key: str
     scores: list[Score]
@@ -28,7 +30,9 @@ class ScoredFit:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ScoredCombination:
+    """A combination of the plan with the scores of its seeds."""
+
     combination: Combination
     variant: str
     fits: list[ScoredFit]  # the finished ones
@@ -50,15 +54,15 @@ class Scorer:
             if each.varied and plan.studies[each.study]["tune"]
         }
 
-    def outcome(self, combination: Combination) -> Outcome:
+    def score(self, combination: Combination) -> ScoredCombination:
         fits = [
-            self._score(combination, seed, key)
+            self._scored_fit(combination, seed, key)
             for seed, key in combination.fits.items()
             if self._store.path(key).is_file()
         ]
-        return Outcome(combination, self._variant(combination), fits)
+        return ScoredCombination(combination, self._variant(combination), fits)
 
-    def _score(self, combination: Combination, seed: int, key: str) -> ScoredFit:
+    def _scored_fit(self, combination: Combination, seed: int, key: str) -> ScoredFit:
         fit, model = self._store.read(key), self._store.model_path(key)
         scores = score_fit(
             fit,
