@@ -22,6 +22,7 @@ EXPORTS = [
     for name in package.__all__
 ]
 KINDS = [kind for kind in EXPORTS if isclass(kind) and issubclass(kind, BaseEstimator)]
+KINDS.remove(dosa.continual.Strategy)  # a base class
 QUICK = {
     "random_state": 0,
     "n_epochs": 4,

@@ -247,6 +247,7 @@ def test_label_names_stay_text(dosa):
         (f"fit first.csv {QUICK} --set n_layers=1 --set n_neurons={10**15} -o m.dosa", "memory"),
         ("fit first.csv --labels last:2 --recommended -o m.dosa", "goes with --method dosa"),
         ("predict m.dosa first.csv --probabilities", "no probabilities"),
+        ("fit first.csv --labels last:2 --update absent/m.dosa", "no model"),
         ("predict first.csv m.dosa", "not a saved model"),
         ("predict m.dosa m.dosa", "zip archive"),
     ],

@@ -119,6 +119,8 @@ def _check_output(arguments: Namespace) -> Path:
     output = arguments.output or arguments.update
     if output is None:
         raise InputError("Say where to save the model: -o MODEL.")
+    if arguments.update and not arguments.update.exists():
+        raise InputError(f"There is no model {arguments.update} to update. Start one with -o.")
     if output.is_dir():
         raise InputError(f"{output} is a folder. Give -o the name of a file, such as model.dosa.")
     if output.is_file() and output.stat().st_size and not is_saved_model(output):
