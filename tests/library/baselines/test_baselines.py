@@ -5,6 +5,7 @@ from sklearn.base import clone
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
@@ -105,6 +106,41 @@ def test_per_task_joins_separate_fits_and_the_newest_answers(model):
     first, second = clone(model).fit(X[:40], Y[:40]), clone(model).fit(X[40:], Y[40:, :1])
     expected = np.column_stack([second.predict(X), first.predict(X)[:, 1]])
     np.testing.assert_array_equal(learner.predict(X), expected)
+
+
+class Cautious(LogisticRegression):
+    """Predicts from a probability of 0.8 on, not where its decision function changes sign."""
+
+    def predict(self, X):
+        return (self.predict_proba(X)[:, 1] > 0.8).astype(int)
+
+
+@pytest.mark.filterwarnings("ignore:A column-vector y")
+def test_per_task_takes_the_models_own_predictions():
+    learner, alone = PerTask(Cautious()).fit(X, Y[:, :1]), Cautious().fit(X, Y[:, 0])
+    assert (alone.predict(X) != (alone.decision_function(X) > 0)).any()
+    np.testing.assert_array_equal(learner.predict(X)[:, 0], alone.predict(X))
+    assert not learner.capabilities().signed_scores
+    assert PerTask(EveryLabel()).capabilities().signed_scores
+
+
+@pytest.mark.parametrize("labels", [Y, Y[:, :1], np.column_stack([Y[:, 0], np.zeros(90, int)])])
+@pytest.mark.filterwarnings("ignore:A column-vector y")
+def test_per_task_ranks_on_probabilities(labels):
+    scores = PerTask(KNeighborsClassifier(7)).fit(X, labels).decision_function(X)
+    shares = KNeighborsRegressor(7).fit(X, labels).predict(X)
+    np.testing.assert_allclose(scores + 0.5, shares, atol=1e-12)
+
+
+@tuned
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_a_row_of_codes_is_named_and_robust_scaling_survives_it(model, store):
+    spoilt = X.copy()
+    spoilt[7] = -99999
+    with pytest.warns(UserWarning, match="row 7.*scaling='robust'"):
+        clone(model).fit(store(spoilt), Y)
+    robust = clone(model).set_params(scaling="robust").fit(store(spoilt), Y)
+    assert robust.score(X, Y) > clone(model).fit(X, Y).score(X, Y) - 0.05
 
 
 def test_operations_match_a_count_on_paper():

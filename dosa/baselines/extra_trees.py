@@ -1,0 +1,131 @@
+"""Extremely randomised trees."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.tree import ExtraTreeRegressor
+from tqdm import trange
+
+from dosa._utils.checks import check_choice, check_count, check_number
+from dosa.base import Matrix, dense_chunks
+from dosa.baselines.features import canonical_rows
+from dosa.baselines.held_out import HeldOutBaseline
+
+_MOST_TARGETS = 16
+_TREE_ROWS = 10**6  # trees × rows that "auto" aims at
+
+
+@dataclass(frozen=True, eq=False)
+class _Tree:
+    """A tree without scikit-learn's dense table of nodes × labels, which would fill gigabytes."""
+
+    children: np.ndarray  # (2, nodes), negative at a leaf
+    feature: np.ndarray
+    cut: np.ndarray
+    shares: sparse.csr_array  # (nodes, labels): of a leaf's rows that have each label
+
+    @classmethod
+    def of(cls, tree: Any, leaves: np.ndarray, draws: np.ndarray, labels: Matrix) -> Self:
+        """From scikit-learn's tree, and each training row's leaf, draws and labels."""
+        weights = (draws / tree.weighted_n_node_samples[leaves]).astype(np.float32)
+        cells = np.array([leaves, np.arange(len(leaves))], np.int32)
+        members = sparse.csr_array((weights, tuple(cells)), (tree.node_count, len(leaves)))
+        children = np.array([tree.children_left, tree.children_right], np.int32)
+        return cls(children, tree.feature.astype(np.int32), tree.threshold.copy(), members @ labels)
+
+    def leaves(self, X: np.ndarray) -> np.ndarray:
+        nodes, moving = np.zeros(len(X), int), np.arange(len(X))
+        while len(moving := moving[self.children[0, nodes[moving]] >= 0]):
+            at = nodes[moving]
+            nodes[moving] = self.children[(X[moving, self.feature[at]] > self.cut[at]) * 1, at]
+        return nodes
+
+
+class ExtraTrees(HeldOutBaseline):
+    """Extremely randomised trees (Geurts et al., 2006), each on a bootstrap sample of the rows.
+
+    A tree serves all labels, and a label's score is its mean share in the leaves that a row
+    reaches. Out-of-bag scores set the thresholds. The splits reduce the variance of the labels,
+    each divided by the root of its standard deviation so that rare ones count. Past 16 labels a
+    tree sees 16 random projections of them instead (Joly et al., 2014).
+
+    Parameters
+    ----------
+    n_trees : int or "auto", default="auto"
+        "auto" is a million over the rows, but from 100 to 300.
+    max_features : float or "sqrt", default="sqrt"
+        The share of the features for which a split draws a cut.
+    min_samples_leaf : int, default=1
+    random_state : int or None, default=None
+        Seeds the samples and the cuts.
+    """
+
+    def __init__(
+        self,
+        *,
+        n_trees: int | str = "auto",
+        max_features: float | str = "sqrt",
+        min_samples_leaf: int = 1,
+        random_state: Any = None,
+    ):
+        self.n_trees = n_trees
+        self.max_features = max_features
+        self.min_samples_leaf = min_samples_leaf
+        self.random_state = random_state
+
+    def check_arguments(self) -> None:
+        if self.n_trees != "auto":
+            check_count("n_trees", self.n_trees)
+        if isinstance(self.max_features, str):
+            check_choice("max_features", self.max_features, ["sqrt"])
+        else:
+            check_number("max_features", self.max_features, least=1e-6, most=1)
+        check_count("min_samples_leaf", self.min_samples_leaf)
+
+    def _fit_and_hold_out(self, X: Matrix, Y: np.ndarray) -> np.ndarray:
+        rng, n_rows = np.random.default_rng(self.seed_), len(Y)
+        rows = (canonical_rows(X) if sparse.issparse(X) else X).astype(np.float32)
+        columns = rows.tocsc() if sparse.issparse(X) else rows
+        labels, share = sparse.csr_array(Y), Y.mean(axis=0, dtype=float)
+        targets = labels @ sparse.diags_array((share * (1 - share)) ** -0.25)
+        n_trees = (
+            np.clip(_TREE_ROWS // n_rows, 100, 300) if self.n_trees == "auto" else self.n_trees
+        )
+        sums, counts, self.trees_ = np.zeros(Y.shape), np.zeros((n_rows, 1)), []
+        for _ in trange(int(n_trees), unit="tree", delay=3, leave=False, disable=None):
+            draws = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
+            grown = self._grow(columns, targets, draws, rng)
+            leaves = grown.apply(rows)
+            self.trees_.append(_Tree.of(grown.tree_, leaves, draws, labels))
+            out_of_bag = np.flatnonzero(draws == 0)
+            _add_shares(sums, out_of_bag, self.trees_[-1].shares[leaves[out_of_bag]])
+            counts[out_of_bag] += 1
+        return np.where(counts, sums / np.maximum(counts, 1), share)
+
+    def _grow(
+        self, X: Matrix, targets: Matrix, draws: np.ndarray, rng: np.random.Generator
+    ) -> ExtraTreeRegressor:
+        n_labels = targets.shape[1]
+        is_wide = n_labels > _MOST_TARGETS
+        mix = rng.normal(size=(n_labels, _MOST_TARGETS)) if is_wide else np.eye(n_labels)
+        return ExtraTreeRegressor(
+            max_features="sqrt" if self.max_features == "sqrt" else float(self.max_features),
+            min_samples_leaf=self.min_samples_leaf,
+            random_state=rng.integers(2**31),
+        ).fit(X, targets @ mix, sample_weight=draws)
+
+    def _raw_scores(self, X: np.ndarray) -> np.ndarray:
+        rows, sums = X.astype(np.float32), np.zeros((len(X), self.varies_.sum()))
+        for tree in self.trees_:
+            _add_shares(sums, np.arange(len(X)), tree.shares[tree.leaves(rows)])
+        return sums / len(self.trees_)
+
+    def _blocks(self, X: Matrix) -> Iterator[np.ndarray]:
+        return dense_chunks(X)
+
+
+def _add_shares(sums: np.ndarray, rows: np.ndarray, shares: sparse.csr_array) -> None:
+    sums[rows.repeat(np.diff(shares.indptr)), shares.indices] += shares.data

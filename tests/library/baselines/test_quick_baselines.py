@@ -1,0 +1,130 @@
+import numpy as np
+import pytest
+import torch
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import ExtraTreeRegressor
+
+from dosa import InputError
+from dosa._numerics.thresholds import tune_thresholds
+from dosa.baselines import MLP, CosineKernelRidge, ExtraTrees, TfidfLogistic, extra_trees, mlp
+from dosa.metrics import mean_average_precision
+
+RNG = np.random.default_rng(0)
+WORDS = RNG.poisson(0.2, (300, 12)).astype(float)
+NUMBERS = RNG.normal(size=(300, 4)) * [1, 10, 100, 1]
+Y = (WORDS[:, :2] > 0).astype(int)
+SIGNS = (NUMBERS[:, :2] > 0).astype(int)
+QUICK = [
+    CosineKernelRidge(),
+    TfidfLogistic(random_state=0),
+    MLP(n_neurons=32, n_epochs=10, learning_rate=0.03, random_state=0),
+    ExtraTrees(n_trees=20, random_state=0),
+]
+
+
+@pytest.fixture(params=QUICK, ids=lambda model: type(model).__name__)
+def model(request):
+    return clone(request.param)
+
+
+@pytest.mark.parametrize(("X", "labels"), [(WORDS, Y), (NUMBERS, SIGNS)], ids=["words", "numbers"])
+def test_each_learns_whatever_the_storage_and_despite_a_row_of_codes(model, X, labels):
+    spoilt = X[:200].copy()
+    spoilt[7] = -9999
+    for rows in (X[:200], sparse.csr_array(X[:200]), spoilt):
+        assert model.fit(rows, labels[:200]).score(X[200:], labels[200:]) > 0.85
+
+
+def test_sparse_rows_are_never_made_dense_as_a_whole(model, monkeypatch):
+    toarray = sparse.csr_array.toarray
+
+    def guarded(rows, *arguments, **keywords):
+        assert rows.shape != WORDS.shape
+        return toarray(rows, *arguments, **keywords)
+
+    monkeypatch.setattr(sparse.csr_array, "toarray", guarded)
+    assert model.fit(sparse.csr_array(WORDS), Y).predict(WORDS[:3]).shape == (3, 2)
+
+
+def test_constant_labels_stay_so_and_a_single_row_does_not_flood(model):
+    labels = np.column_stack([np.zeros(300), np.ones(300), np.arange(300) == 7])
+    never, always, once = model.fit(NUMBERS, labels).predict(NUMBERS).mean(axis=0)
+    assert (never, always) == (0, 1)
+    assert once < 0.2
+
+
+def test_the_scores_behind_the_thresholds_are_held_out(model):
+    rng = np.random.default_rng(1)
+    noise = (rng.random((150, 3)) < 0.3).astype(np.float32)
+    rows = rng.normal(size=(150, 100))
+    held_out = model.fit(rows, noise)._fit_and_hold_out(rows, noise)
+    assert mean_average_precision(noise, held_out) < 0.45
+    assert mean_average_precision(noise, model.decision_function(rows)) > 0.7
+    np.testing.assert_allclose(model.thresholds_, tune_thresholds(held_out, noise)[0])
+
+
+def test_kernel_ridge_equals_a_solve_for_each_row_left_out():
+    rows = TfidfTransformer().fit_transform(np.log1p(WORDS)).toarray()
+    K, centred = np.exp(2 * (rows @ rows.T - 1)), Y - Y.mean(axis=0)
+
+    def predict(row, train):
+        coefficients = np.linalg.solve(K[train][:, train] + np.eye(train.sum()), centred[train])
+        return K[row, train] @ coefficients + Y.mean(axis=0)
+
+    model, some = CosineKernelRidge(ridge=1, gamma=2).fit(sparse.csr_array(WORDS), Y), [0, 9, 299]
+    left_out = [predict(row, np.arange(300) != row) for row in some]
+    whole = [predict(row, np.ones(300, bool)) for row in some]
+    held_out = model._fit_and_hold_out(WORDS, Y.astype(np.float32))
+    np.testing.assert_allclose(held_out[some], left_out, atol=1e-4)
+    scores = model.decision_function(WORDS[some]) + model.thresholds_
+    np.testing.assert_allclose(scores, whole, atol=1e-4)
+
+
+def test_kernel_ridge_refuses_rows_past_its_memory():
+    with pytest.raises(InputError, match=r"for 300 rows\. Raise max_rows"):
+        CosineKernelRidge(max_rows=100).fit(WORDS, Y)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")  # of the reference's C
+def test_logistic_equals_scikit_learns_on_tf_idf():
+    rows = TfidfTransformer().fit_transform(np.log1p(WORDS))
+    reference = LogisticRegression(C=0.5, class_weight="balanced", solver="liblinear")
+    model = TfidfLogistic(C=0.5).fit(WORDS, Y)
+    np.testing.assert_allclose(model.coef_[:, 1], reference.fit(rows, Y[:, 1]).coef_[0], atol=0.05)
+
+
+def test_the_mlps_gradients_are_torchs():
+    layers = mlp._first_layers(12, 5, Y, np.random.default_rng(1))
+    mask = mlp._dropout_mask((300, 5), 0.4, np.random.default_rng(2))
+    W, b, V, c = tensors = [torch.tensor(array, requires_grad=True) for array in layers]
+    logits = ((torch.tensor(WORDS).float() @ W + b).relu() * torch.tensor(mask)) @ V + c
+    loss = torch.nn.BCEWithLogitsLoss(reduction="sum")(logits, torch.tensor(Y).float()) / 300
+    ours = mlp._gradients(layers, sparse.csr_array(WORDS), Y, mask)
+    for gradient, expected in zip(ours, torch.autograd.grad(loss, tensors), strict=True):
+        np.testing.assert_allclose(gradient, expected, atol=1e-5)
+
+
+def test_a_compact_tree_predicts_as_scikit_learns():
+    rows, draws = NUMBERS.astype(np.float32), np.arange(300) % 3
+    grown = ExtraTreeRegressor(min_samples_leaf=3, random_state=0).fit(rows, Y, draws)
+    tree = extra_trees._Tree.of(grown.tree_, grown.apply(rows), draws, sparse.csr_array(Y))
+    new = 0.9 * rows
+    np.testing.assert_allclose(tree.shares[tree.leaves(new)].toarray(), grown.predict(new), 1e-5)
+
+
+def test_trees_learn_many_labels_through_projections():
+    many = np.tile(SIGNS, 12)
+    model = clone(QUICK[3]).fit(NUMBERS[:200], many[:200])
+    assert model.score(NUMBERS[200:], many[200:]) > 0.85
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [CosineKernelRidge(ridge=0), TfidfLogistic(n_folds=1), MLP(dropout=1), ExtraTrees(n_trees=0)],
+)
+def test_a_bad_argument_is_named(bad):
+    with pytest.raises(InputError, match=r"^(ridge|n_folds|dropout|n_trees) must be"):
+        bad.fit(WORDS, Y)
