@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.tree import ExtraTreeRegressor
 from tqdm import trange
 
-from dosa._utils.checks import check_choice, check_count, check_number
+from dosa._utils.checks import check_count, check_number
 from dosa.base import Matrix, dense_chunks
 from dosa.baselines.features import canonical_rows
 from dosa.baselines.held_out import HeldOutBaseline
@@ -56,9 +56,10 @@ class ExtraTrees(HeldOutBaseline):
     ----------
     n_trees : int or "auto", default="auto"
         "auto" is a million over the rows, but from 100 to 300.
-    max_features : float or "sqrt", default="sqrt"
-        The share of the features for which a split draws a cut.
-    min_samples_leaf : int, default=1
+    max_features : float or "auto", default="auto"
+        The share of the features for which a split draws a cut. "auto" is 15% but at most 64
+        features, or the square root of their number if that is more.
+    min_samples_leaf : int, default=2
     random_state : int or None, default=None
         Seeds the samples and the cuts.
     """
@@ -67,8 +68,8 @@ class ExtraTrees(HeldOutBaseline):
         self,
         *,
         n_trees: int | str = "auto",
-        max_features: float | str = "sqrt",
-        min_samples_leaf: int = 1,
+        max_features: float | str = "auto",
+        min_samples_leaf: int = 2,
         random_state: Any = None,
     ):
         self.n_trees = n_trees
@@ -79,9 +80,7 @@ class ExtraTrees(HeldOutBaseline):
     def check_arguments(self) -> None:
         if self.n_trees != "auto":
             check_count("n_trees", self.n_trees)
-        if isinstance(self.max_features, str):
-            check_choice("max_features", self.max_features, ["sqrt"])
-        else:
+        if self.max_features != "auto":
             check_number("max_features", self.max_features, least=1e-6, most=1)
         check_count("min_samples_leaf", self.min_samples_leaf)
 
@@ -108,11 +107,13 @@ class ExtraTrees(HeldOutBaseline):
     def _grow(
         self, X: Matrix, targets: Matrix, draws: np.ndarray, rng: np.random.Generator
     ) -> ExtraTreeRegressor:
-        n_labels = targets.shape[1]
+        n_features, n_labels, share = X.shape[1], targets.shape[1], self.max_features
+        if share == "auto":
+            share = max(n_features**-0.5, min(0.15, 64 / n_features))
         is_wide = n_labels > _MOST_TARGETS
         mix = rng.normal(size=(n_labels, _MOST_TARGETS)) if is_wide else np.eye(n_labels)
         return ExtraTreeRegressor(
-            max_features="sqrt" if self.max_features == "sqrt" else float(self.max_features),
+            max_features=float(share),
             min_samples_leaf=self.min_samples_leaf,
             random_state=rng.integers(2**31),
         ).fit(X, targets @ mix, sample_weight=draws)
