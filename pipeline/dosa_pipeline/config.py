@@ -1,8 +1,10 @@
 """params.yaml as typed, validated settings."""
 
+import math
 import os
 import re
 from collections import Counter
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -23,6 +25,8 @@ from ruamel.yaml import YAML, YAMLError
 from dosa._utils.errors import InputError, suggest
 
 T = TypeVar("T")
+_DISTRIBUTIONS = {"uniform": "numbers", "loguniform": "numbers above 0", "randint": "whole numbers"}
+_DEFAULT_SAMPLES = 20
 
 
 def _listed(value: Any) -> Any:
@@ -145,11 +149,82 @@ class Grid(Block):
     __pydantic_extra__: dict[str, Values] = Field(init=False)
     one_at_a_time: dict[str, Values] = {}
 
+    @property
+    def distributions(self) -> list[str]:
+        """The arguments whose values are drawn."""
+        axes = (self.model_extra or {}) | self.one_at_a_time
+        return [name for name, values in axes.items() if any(map(is_distribution, values))]
+
+    @model_validator(mode="after")
+    def _has_sound_distributions(self) -> Self:
+        for name in self.distributions:
+            values = (self.model_extra or {}).get(name, [])
+            if len(values) != 1 or name in self.one_at_a_time:
+                raise ValueError(f"the distribution of {name!r} must stand alone, in no list.")
+            _check_distribution(*next(iter(values[0].items())))
+        return self
+
+
+def is_distribution(value: Any) -> bool:
+    """Whether a value of a grid is one such as ``{loguniform: [0.001, 0.1]}``."""
+    return isinstance(value, dict) and len(value) == 1 and next(iter(value)) in _DISTRIBUTIONS
+
+
+def _check_distribution(kind: str, ends: Any) -> None:
+    number = (int,) if kind == "randint" else (int, float)
+    is_pair = isinstance(ends, list) and len(ends) == 2 and all(type(end) in number for end in ends)
+    least = 0 if kind == "loguniform" else -math.inf
+    if not is_pair or not least < ends[0] < ends[1] < math.inf:
+        numbers = _DISTRIBUTIONS[kind]
+        raise ValueError(f"{kind!r} takes two {numbers}, the lower first, not {ends!r}.")
+
+
+def _refuse_stray_distributions(name: str, values: list[Any]) -> None:
+    """One that is misspelt or nested would reach the estimator as a mapping."""
+    if is_distribution(values[0]):
+        return
+    waiting = [*values]
+    while waiting:
+        if is_distribution(value := waiting.pop()):
+            raise ValueError(f"{name} has a distribution inside it. Name it as in 'part__name'.")
+        if isinstance(value, dict) and len(value) == 1:
+            for kind in get_close_matches(str(*value), _DISTRIBUTIONS, n=1, cutoff=0.8):
+                raise ValueError(f"{name}: {str(*value)!r} is no distribution. Is it {kind!r}?")
+        if isinstance(value, dict | list):
+            waiting += value.values() if isinstance(value, dict) else value
+
 
 class Tuning(Block):
-    folds: Annotated[int, Field(ge=2)] = 5
+    search: Literal["grid", "random", "optuna"] = "grid"
+    num_samples: Count | None = None
+    scheduler: Literal["asha"] | None = None
+    max_concurrent: Count = 4
+    folds: Annotated[int, Field(ge=2)] | None = 5
+    validation: Annotated[float, Field(gt=0, lt=1)] | None = None
     metric: Name = "macro_f1"
     seed: Seed = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fills_in_what_follows(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        follows: dict[str, Any] = {"folds": None} if given.get("validation") else {}
+        if given.get("num_samples") or given.get("search") in ("random", "optuna"):
+            follows |= {"search": "random", "num_samples": _DEFAULT_SAMPLES}
+        return follows | given
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if bool(self.folds) == bool(self.validation):
+            raise ValueError("give either 'folds' or 'validation'.")
+        if (self.search == "grid") == bool(self.num_samples):
+            raise ValueError("'num_samples' goes with 'search: random' or 'optuna', not a grid.")
+        if self.scheduler and self.validation:
+            raise ValueError(
+                "ASHA stops a candidate between folds, so give 'folds', not 'validation'."
+            )
+        return self
 
 
 class OwnMetric(Block):
@@ -206,6 +281,24 @@ class Study(Block):
         for key, protocol in _PROTOCOL_OF.items():
             if key in self.model_fields_set and self.protocol != protocol:
                 raise ValueError(f"{key!r} needs 'protocol: {protocol}'.")
+        return self
+
+    @model_validator(mode="after")
+    def _fits_its_search(self) -> Self:
+        draws = self.tune and self.tune.num_samples
+        for method, grids in self.compare.items():
+            if draws and (len(grids) > 1 or grids[0].one_at_a_time):
+                raise ValueError(
+                    f"candidates are drawn from one grid, so {method!r} can have neither several "
+                    "nor 'one_at_a_time'."
+                )
+            for name, values in (grids[0].model_extra or {}).items() if draws else ():
+                _refuse_stray_distributions(f"{method}.{name}", values)
+            if not draws and (drawn := [name for grid in grids for name in grid.distributions]):
+                raise ValueError(
+                    f"{method}.{drawn[0]} is a distribution, which needs a search such as "
+                    "'tune: {search: optuna, num_samples: 50}'."
+                )
         return self
 
 

@@ -18,6 +18,7 @@ from dosa_pipeline.planning.methods import (
 )
 from dosa_pipeline.planning.metrics import MORE_IS_BETTER, import_metrics
 from dosa_pipeline.planning.plan import Combination
+from dosa_pipeline.planning.spaces import at_bound, with_point
 
 
 def combinations(settings: Settings) -> list[Combination]:
@@ -38,11 +39,14 @@ def combination(
     dataset: str,
     cut: dict[str, Any],
     method_name: str,
-    varied: dict[str, Any],
+    point: dict[str, Any],
     seeds: list[int],
 ) -> Combination:
-    """One point of a method's grid, checked. `cut` holds `order`, `tasks` and `label_order`."""
-    method = settings.methods[method_name]
+    """One point of a method's grid, checked. `cut` holds `order`, `tasks` and `label_order`.
+
+    A distribution is checked at both ends, and stays at the lower one until a search draws.
+    """
+    method, varied = settings.methods[method_name], at_bound(point, upper=False)
     own = method.args | method.per_dataset.get(dataset, {})
     context = (settings.studies[study].protocol != "plain", settings.ray.device == "cuda")
     with _blaming(f"methods.{method_name}"):
@@ -52,7 +56,9 @@ def combination(
         else:
             before_grid = plain(before_grid)
     with _blaming(f"studies.{study}.compare.{method_name}"):
-        recipe, arguments = checked_recipe(method, own | varied, *context)
+        checked_recipe(method, with_point(own, at_bound(point, upper=True)), *context)
+        recipe, arguments = checked_recipe(method, with_point(own, varied), *context)
+    changed = [name if name in arguments else name.partition("__")[0] for name in varied]
     return Combination(
         study=study,
         dataset=dataset,
@@ -61,7 +67,7 @@ def combination(
         role=method.role,
         varied=varied,
         arguments=arguments,
-        method_arguments=arguments | {name: before_grid.get(name) for name in varied},
+        method_arguments=arguments | {name: before_grid.get(name) for name in changed},
         recipe=recipe,
         seeds=seeds,
         **cut,

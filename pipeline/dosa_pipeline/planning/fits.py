@@ -10,12 +10,24 @@ import numpy as np
 from scipy import sparse
 
 from dosa._utils.errors import InputError
-from dosa_pipeline.config import refusal
+from dosa.datasets.splitting import stratified_folds, stratified_split
+from dosa_pipeline.config import Tuning, refusal
 from dosa_pipeline.planning import keys
 from dosa_pipeline.planning.jobs import Job
+from dosa_pipeline.planning.limits import stated_limits
 from dosa_pipeline.planning.plan import Combination
-from dosa_pipeline.planning.tuning import folds
+from dosa_pipeline.planning.spaces import competes
 from dosa_pipeline.storage.splits import Cut, SplitData
+
+
+def folds(data: SplitData, cut: Cut, tune: Tuning) -> list[Cut]:
+    """Seeded folds of the training rows, stratified by label. A validation share makes one."""
+    Y = data.Y_train[np.ix_(cut.rows, cut.labels)]
+    if tune.folds:
+        splits = stratified_folds(Y, tune.folds, seed=tune.seed)
+    else:
+        splits = [stratified_split(Y, tune.validation or 0, seed=tune.seed)]
+    return [cut.holding_out(held_out) for _, held_out in splits]
 
 
 class Fits:
@@ -32,42 +44,39 @@ class Fits:
         self._hashes: dict[Cut, str] = {}
 
     def with_keys(self, combinations: list[Combination]) -> list[Combination]:
-        rivals = Counter(each.grid for each in combinations)
-        keyed = []
-        for each in combinations:
-            if each.dataset in self.data:
-                code_hash = keys.digest(self.sources.of_fit(each.recipe.mentions()))
-                each = replace(each, code_hash=code_hash)
-                (cut,) = self._cuts_of(each)
-                competes = self.studies[each.study]["tune"] and rivals[each.grid] > 1
-                fold_cuts = self._cuts_of(each, folded=True) if competes else []
-                each = replace(
-                    each,
-                    data_hash=self._hash(each, cut),
-                    keys=[self._key(each, cut, seed) for seed in each.seeds],
-                    fold_keys=[self._key(each, fold, each.seeds[0]) for fold in fold_cuts],
-                )
-            keyed.append(each)
-        return keyed
+        n_points = Counter(each.grid for each in combinations)
+        return [
+            self._with_hashes(each, n_points[each.grid]).keyed()
+            if each.dataset in self.data
+            else each
+            for each in combinations
+        ]
 
-    def fold_jobs(self, combinations: Iterable[Combination], done: set[str]) -> list[Job]:
-        """A job for each fold of each candidate. Candidates compete with their first seed."""
-        jobs = []
-        for each in combinations:
-            for index, key in enumerate(each.fold_keys):
-                cut = self._cuts_of(each, folded=True)[index]
-                name = f"{each.describe()} / fold {index + 1}"
-                jobs.append(self._job(name, each, cut, {each.seeds[0]: key}))
-        return _unfinished(jobs, done)
+    def fold_job(self, candidate: Combination, fold: int) -> Job:
+        cut = self._cuts_of(candidate, folded=True)[fold]
+        fits = {candidate.seeds[0]: candidate.fold_keys[fold]}
+        return self._job(f"{candidate.describe()} / fold {fold + 1}", candidate, cut, fits)
 
     def jobs(self, combinations: Iterable[Combination], done: set[str]) -> list[Job]:
         """A job for the missing seeds of each combination."""
-        jobs = [
-            self._job(each.describe(), each, self._cuts_of(each)[0], each.fits)
+        return [
+            self._job(each.describe(), each, self._cuts_of(each)[0], fits)
             for each in combinations
-            if each.keys
+            if (fits := {seed: key for seed, key in each.fits.items() if key not in done})
         ]
-        return _unfinished(jobs, done)
+
+    def _with_hashes(self, each: Combination, n_points: int) -> Combination:
+        code_hash = keys.digest(self.sources.of_fit(each.recipe.mentions()))
+        each = replace(each, code_hash=code_hash, data_hash=self._hash(each, *self._cuts_of(each)))
+        study = self.studies[each.study]
+        if not competes(study, each.method, n_points):
+            return each
+        metric = study["metrics"].get(study["tune"]["metric"], {"function": "dosa.metrics"})
+        return replace(
+            each,
+            fold_hashes=[self._hash(each, fold) for fold in self._cuts_of(each, folded=True)],
+            metric_hash=keys.digest(metric, self.sources.of([metric["function"]])),
+        )
 
     def _job(self, name: str, each: Combination, cut: Cut, fits: dict[int, str]) -> Job:
         X = self.data[each.dataset].X_train
@@ -82,6 +91,7 @@ class Fits:
             each.order is not None,
             fits,
             sum(len(task.rows) for task in cut.tasks) * per_row,
+            stated_limits(self.studies[each.study]),
         )
 
     def _cuts_of(self, each: Combination, *, folded: bool = False) -> list[Cut]:
@@ -94,7 +104,7 @@ class Fits:
             except InputError as error:
                 raise refusal(f"studies.{each.study}.tasks", f"{each.dataset}: {error}") from None
             if folded:
-                cuts = folds(data, cuts[0], self.studies[each.study]["tune"])
+                cuts = folds(data, cuts[0], Tuning(**self.studies[each.study]["tune"]))
             self._cuts[identity] = [cut.joined() if joint else cut for cut in cuts]
         return self._cuts[identity]
 
@@ -102,28 +112,3 @@ class Fits:
         if cut not in self._hashes:
             self._hashes[cut] = self.data[each.dataset].take(cut).digest()
         return self._hashes[cut]
-
-    def _key(self, each: Combination, cut: Cut, seed: int) -> str:
-        recipe = each.recipe
-        # Joint training is a plain fit, and shares it.
-        protocol = "plain" if each.order is None or recipe.sees == "all_tasks" else recipe.sees
-        data_hash = self._hash(each, cut)
-        return keys.digest(
-            data_hash,
-            protocol,
-            recipe.estimator,
-            each.arguments,
-            recipe.engine,
-            seed,
-            each.code_hash,
-        )
-
-
-def _unfinished(jobs: list[Job], done: set[str]) -> list[Job]:
-    """The jobs without their finished fits. Of studies that share a fit, the first runs it."""
-    taken, left = set(done), []
-    for job in jobs:
-        if fits := {seed: key for seed, key in job.fits.items() if key not in taken}:
-            taken.update(fits.values())
-            left.append(replace(job, fits=fits))
-    return left

@@ -1,14 +1,16 @@
 """The unit of work of a sweep."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from dosa_pipeline.planning.recipes import Recipe
 from dosa_pipeline.storage.splits import Cut
 
+DIVERGED = FloatingPointError.__name__  # how such a fit's cause of failure begins
+
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """The missing seeds of one combination: one Tune trial."""
+    """The missing seeds of one combination, or one of its folds: one Tune trial."""
 
     name: str
     recipe: Recipe
@@ -17,3 +19,4 @@ class Job:
     continual: bool
     fits: dict[int, str]  # seed -> key
     work_per_fit: int
+    limits: dict[str, float] = field(default_factory=dict)  # seconds and gigabytes for one fit

@@ -1,13 +1,14 @@
 """data/plan.json: every fit that the studies want."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 from dosa._utils.errors import InputError
 from dosa_pipeline.config import Study
-from dosa_pipeline.planning.keys import FILE, Sources, is_users, location
+from dosa_pipeline.planning.keys import FILE, Sources, digest, is_users, location
 from dosa_pipeline.planning.recipes import Recipe
+from dosa_pipeline.planning.spaces import with_point
 from dosa_pipeline.storage.formats import from_json, read_json, to_json, write_json
 
 
@@ -30,9 +31,11 @@ class Combination:
     data_hash: str | None = None
     code_hash: str | None = None
     fold_keys: list[str] = field(default_factory=list)  # a candidate of a tuned study has these
-    tuning: dict[str, Any] | None = None  # set on the candidate that cross-validation chose
+    tuning: dict[str, Any] | None = None  # set on the winner of a search
     tasks: dict[str, Any] | None = None  # class by class: the sizes for `class_incremental`
     label_order: int | None = None  # class by class: the seed of the labels' order
+    fold_hashes: list[str] = field(default_factory=list)  # of the data of each of `fold_keys`
+    metric_hash: str | None = None  # of the code of the metric that judges its folds
 
     @property
     def protocol(self) -> str:
@@ -52,6 +55,30 @@ class Combination:
     def grid(self) -> tuple[str | int | None, ...]:
         """What it shares with the other points of its grid."""
         return self.study, self.dataset, self.order, self.method, self.label_order
+
+    def keyed(self) -> Self:
+        """With the keys that follow from its hashes. Candidates compete with their first seed."""
+        # Joint training is a plain fit, and shares it.
+        shown = (
+            "plain" if self.order is None or self.recipe.sees == "all_tasks" else self.recipe.sees
+        )
+        model = (shown, self.recipe.estimator, self.arguments, self.recipe.engine)
+        return replace(
+            self,
+            keys=[digest(self.data_hash, *model, seed, self.code_hash) for seed in self.seeds],
+            fold_keys=[
+                digest(fold, *model, self.seeds[0], self.code_hash) for fold in self.fold_hashes
+            ],
+        )
+
+    def at(self, numbers: dict[str, float]) -> Self:
+        """With these numbers drawn for its distributions."""
+        return replace(
+            self,
+            varied=self.varied | numbers,
+            arguments=with_point(self.arguments, numbers),
+            recipe=replace(self.recipe, args=with_point(self.recipe.args, numbers)),
+        ).keyed()
 
     def describe(self) -> str:
         point = " ".join(f"{name}={value}" for name, value in self.varied.items())

@@ -1,74 +1,53 @@
-"""Choosing among a grid's candidates by cross-validation on the training rows."""
+"""The plan's combinations, with each tuned grid or space reduced to its winner."""
 
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from dosa.datasets.splitting import stratified_folds
-from dosa_pipeline.planning.metrics import Metric, as_truth, metric_named
+from dosa_pipeline.planning.limits import left_out
 from dosa_pipeline.planning.plan import Combination, Plan
-from dosa_pipeline.storage.splits import Cut, SplitData
+from dosa_pipeline.planning.search import Search
+from dosa_pipeline.planning.spaces import competes
+from dosa_pipeline.storage.splits import SplitData
 from dosa_pipeline.storage.store import Store
 
+SEARCHES = "searches"  # the store's records of adaptive searches that are over
 
-def folds(data: SplitData, cut: Cut, tune: dict[str, Any]) -> list[Cut]:
-    """Seeded folds of the training rows, stratified by label."""
-    Y = data.Y_train[np.ix_(cut.rows, cut.labels)]
-    splits = stratified_folds(Y, tune["folds"], seed=tune["seed"])
-    return [cut.holding_out(held_out) for _, held_out in splits]
+
+def entries(
+    plan: Plan, store: Store, data_of: Callable[[str], SplitData]
+) -> list[Combination | Search]:
+    """The plan's combinations, with a search in place of those that compete."""
+    grids = defaultdict(list)
+    for index, each in enumerate(plan.combinations):
+        grids[each.grid if plan.studies[each.study]["tune"] else index].append(each)
+    found: list[Combination | Search] = []
+    for rivals in grids.values():
+        study = plan.studies[rivals[0].study]
+        if competes(study, rivals[0].method, len(rivals)):
+            found.append(Search(rivals, study, store, data_of))
+        else:
+            found += rivals
+    return found
 
 
 def chosen(root: Path, plan: Plan) -> list[Combination]:
-    """The plan's combinations, with each tuned grid reduced to its best candidate.
+    """The combinations whose fits are scored on the test rows.
 
-    The winner has an empty `varied`, since it differs between data sets, and `tuning` holds
-    `metric`, `folds`, `chosen`, `score` and all `candidates`. While a fold is missing there is no
-    winner: the grid is then one combination without keys.
+    A search's winner has an empty `varied`, since it differs between data sets, and `tuning` holds
+    `Search.outcome`. A search that is not over is one combination without keys.
     """
     store = Store(root)
-    finished = store.finished()
+    finished, lost = store.finished(), left_out(plan, store)
 
-    read = cache(partial(SplitData.read, root))
+    def settle(search: Search) -> Combination:
+        if not search.first.keys:  # its data set is missing
+            return search.winner(None)
+        if search.is_adaptive:
+            return search.winner(store.read_record(SEARCHES, search.key))
+        search.advance(finished, lost)
+        return search.winner(search.outcome())
 
-    def truths(each: Combination) -> list[np.ndarray]:
-        data = read(each.dataset)
-        cuts = folds(data, data.cut(*each.cut), plan.studies[each.study]["tune"])
-        return [data.take(cut).Y_test for cut in cuts]
-
-    def answers(rival: Combination, metric: Metric) -> np.ndarray:
-        results = [store.read(key) for key in rival.fold_keys]
-        if not metric.takes_scores:
-            return np.vstack([result.predictions[-1] for result in results]).astype(int)
-        return np.vstack([(result.scores or result.predictions)[-1] for result in results])
-
-    def settle(rivals: list[Combination]) -> Combination:
-        first = rivals[0]
-        tune = plan.studies[first.study]["tune"]
-        if not first.keys or not all(finished.issuperset(each.fold_keys) for each in rivals):
-            return replace(first, varied={}, arguments=first.method_arguments, keys=[])
-        # Folds are pooled: a single fold may have no row of a rare label.
-        truth = as_truth(np.vstack(truths(first)))
-        metric = metric_named(tune["metric"], plan.studies[first.study])
-        scores = [metric.measure(truth, answers(rival, metric)) for rival in rivals]
-        best = int(np.argmax(np.nan_to_num(scores, nan=-np.inf)))
-        tuning = {
-            "metric": tune["metric"],
-            "folds": tune["folds"],
-            "chosen": rivals[best].varied,
-            "score": scores[best],
-            "candidates": [
-                {"varied": rival.varied, "score": score}
-                for rival, score in zip(rivals, scores, strict=True)
-            ],
-        }
-        return replace(rivals[best], varied={}, tuning=tuning)
-
-    grids = defaultdict(list)
-    for index, each in enumerate(plan.combinations):
-        is_tuned = plan.studies[each.study]["tune"] is not None
-        grids[each.grid if is_tuned else index].append(each)
-    return [settle(rivals) if len(rivals) > 1 else rivals[0] for rivals in grids.values()]
+    found = entries(plan, store, cache(partial(SplitData.read, root)))
+    return [settle(each) if isinstance(each, Search) else each for each in found]

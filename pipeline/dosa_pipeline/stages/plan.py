@@ -8,8 +8,10 @@ import numpy as np
 from dosa_pipeline.config import read_settings
 from dosa_pipeline.planning.combinations import combinations
 from dosa_pipeline.planning.fits import Fits
+from dosa_pipeline.planning.limits import left_out
 from dosa_pipeline.planning.metrics import as_truth, import_metrics
 from dosa_pipeline.planning.plan import Combination, Plan
+from dosa_pipeline.planning.spaces import is_adaptive
 from dosa_pipeline.planning.tuning import chosen
 from dosa_pipeline.storage.formats import read_json
 from dosa_pipeline.storage.packs import gather_store
@@ -40,11 +42,19 @@ def run(root: Path) -> None:
     )
     plan.write(root)
     store = Store(root)
-    finals = {key for each in chosen(root, plan) for key in each.keys}
-    folds = {key for each in wanted for key in each.fold_keys}
+    print(_count(root, plan, store))
+
+
+def _count(root: Path, plan: Plan, store: Store) -> str:
+    settled = chosen(root, plan)
+    finals = {key for each in settled for key in each.keys}
+    listed = (each for each in plan.combinations if not is_adaptive(plan.studies[each.study]))
+    folds = {key for each in listed for key in each.fold_keys}
     new = (finals - store.finished(with_model=plan.log_models)) | (folds - store.finished())
-    more = " Cross-validation then chooses the rest." if new & folds else ""
-    print(f"{len(finals | folds)} fits wanted, {len(new)} of them new.{more}")
+    new -= left_out(plan, store).keys()
+    n_open = sum(bool(each.fold_keys and not each.keys) for each in settled)
+    more = f" {n_open} search(es) will add more." if n_open else ""
+    return f"{len(finals | folds)} fits wanted, {len(new)} of them new.{more}"
 
 
 def _try_metrics(fits: Fits) -> None:

@@ -1,60 +1,60 @@
 """Run the fits that the store lacks. Ray starts only if there are any."""
 
+import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
 from dosa._utils.errors import InputError
 from dosa_pipeline import tracking
-from dosa_pipeline.config import read_settings
-from dosa_pipeline.execution.cluster.connection import cluster_address, connect, report_odd_nodes
+from dosa_pipeline.config import RaySettings, read_settings
+from dosa_pipeline.execution.agenda import Agenda
+from dosa_pipeline.execution.cluster.connection import connect
 from dosa_pipeline.execution.companion import companion
-from dosa_pipeline.execution.in_process import InProcessSweep
+from dosa_pipeline.execution.in_process import sweep_in_process
 from dosa_pipeline.execution.machine import commit
-from dosa_pipeline.execution.progress import SweepProgress
 from dosa_pipeline.execution.rehearsal import try_foreign_code
+from dosa_pipeline.execution.runner import JobRunner
 from dosa_pipeline.planning import keys
 from dosa_pipeline.planning.fits import Fits
 from dosa_pipeline.planning.jobs import Job
 from dosa_pipeline.planning.plan import Plan
-from dosa_pipeline.planning.tuning import chosen
 from dosa_pipeline.storage.formats import write_json
+from dosa_pipeline.storage.packs import pack_store
 from dosa_pipeline.storage.store import Store
-
-if TYPE_CHECKING:
-    from dosa_pipeline.execution.cluster.sweep import Sweep
 
 
 def run(root: Path, *, refit: bool = False) -> None:
     plan, store = Plan.read(root), Store(root)
+    settings = read_settings(root).ray
     with _alone_in(store):
         plan.check_sources(root)
         store.remove_leftovers()
         store.write_failures({})
-        fits, progress = Fits(root, plan.studies, plan.datasets), SweepProgress(store)
-
-        def final_jobs() -> list[Job]:
-            done = progress.saved if refit else store.finished(with_model=plan.log_models)
-            return fits.jobs(chosen(root, plan), done | progress.causes.keys())
-
-        folds = fits.fold_jobs(plan.combinations, set() if refit else store.finished())
-        if jobs := folds + final_jobs():
-            with _sweep(root, plan, fits, jobs, progress) as sweep:
-                sweep.run(folds, "Cross-validating")
-                sweep.run(final_jobs(), "Training")
-        if progress.causes:
-            raise InputError(progress.failure_summary())
+        agenda = Agenda(plan, Fits(root, plan.studies, plan.datasets), store, refit=refit)
+        try:
+            if jobs := agenda.due():
+                _sweep(root, plan, settings, jobs, agenda)
+        except KeyboardInterrupt:
+            kept = f"{len(agenda.saved)} fit(s) of this sweep are kept, as are all earlier ones."
+            print(f"{kept} `dvc repro` goes on with the rest.", file=sys.stderr)
+            raise
+        for line in agenda.warnings():
+            print(line, file=sys.stderr)
+        if summary := agenda.failure_summary():
+            raise InputError(summary)
         # Whatever Tune made of it, a sweep is finished only if the store has every fit.
-        if left := final_jobs():
-            raise InputError(f"The sweep ended with {len(left)} trial(s) unfinished. Run it again.")
-        wanted = sorted({key for each in chosen(root, plan) for key in each.keys})
+        wanted = sorted(agenda.wanted - agenda.causes.keys())
+        if agenda.may_grow or not store.finished().issuperset(wanted):
+            raise InputError("The sweep ended with trials unfinished. Run it again.")
+        pack_store(root)
         write_json(
             root / "data" / "trained.json", {"fits": len(wanted), "hash": keys.digest(wanted)}
         )
-        print(f"Trained {len(progress.saved)} fit(s); all {len(wanted)} are in the store.")
+        held = "all" if len(wanted) == len(agenda.wanted) else "the other"
+        print(f"Trained {len(agenda.saved)} fit(s); {held} {len(wanted)} are in the store.")
 
 
 @contextmanager
@@ -73,32 +73,16 @@ def _alone_in(store: Store) -> Iterator[None]:
         lock.release()
 
 
-@contextmanager
-def _sweep(
-    root: Path, plan: Plan, fits: Fits, jobs: list[Job], progress: SweepProgress
-) -> Iterator["Sweep | InProcessSweep"]:
-    settings = read_settings(root).ray
+def _sweep(root: Path, plan: Plan, settings: RaySettings, jobs: list[Job], agenda: Agenda) -> None:
+    runner = JobRunner(commit(root), settings.cpus_per_trial, plan.log_models)
     if settings.in_process:
-        yield InProcessSweep(
-            settings, fits.data, progress, commit=commit(root), keep_models=plan.log_models
-        )
-        return
-    try_foreign_code(jobs, fits.data, settings.time_limit)
-    data = {job.dataset: fits.data[job.dataset] for job in jobs}
-    modules = {module.partition(".")[0] for module in plan.sources}
-    data_bytes = sum(path.stat().st_size for path in (root / "data" / "splits").iterdir())
-    warm_up: AbstractContextManager[None] = nullcontext()
-    if any(job.recipe.compiles for job in jobs):
-        warm_up = companion("dosa_pipeline.execution.warm_up", quiet=False)
-    with warm_up, connect(settings, modules, data_bytes) as scratch:
-        from dosa_pipeline.execution.cluster.sweep import (
-            Sweep,  # imports Ray, so only after `connect`
-        )
+        return sweep_in_process(jobs, agenda, runner, cuda=settings.device == "cuda")
+    try_foreign_code(jobs, agenda.data, settings.time_limit)
+    with ExitStack() as stack:
+        stack.enter_context(tracking.follow(root))
+        if any(job.recipe.compiles for job in jobs):
+            stack.enter_context(companion("dosa_pipeline.execution.warm_up", quiet=False))
+        scratch = stack.enter_context(connect(settings, root, plan))
+        from dosa_pipeline.execution.cluster.sweep import sweep_on_ray  # it imports Ray
 
-        sweep = Sweep(
-            settings, data, progress, scratch, commit=commit(root), keep_models=plan.log_models
-        )
-        if cluster_address(settings):
-            report_odd_nodes()
-        with tracking.follow(root):
-            yield sweep
+        sweep_on_ray(jobs, agenda, runner, settings, scratch)

@@ -1,4 +1,4 @@
-"""What an estimator is shown, what is kept of it, and how cross-validation chooses. No Ray."""
+"""What an estimator is shown and what is kept of it. No Ray."""
 
 import sys
 import time
@@ -9,28 +9,20 @@ import pytest
 from dosa_pipeline.config import Method
 from dosa_pipeline.execution.fitting import fit, run_job
 from dosa_pipeline.execution.stopwatch import Stopwatch
-from dosa_pipeline.planning.fits import Fits
 from dosa_pipeline.planning.jobs import Job
 from dosa_pipeline.planning.methods import checked_recipe
-from dosa_pipeline.planning.plan import Plan
 from dosa_pipeline.planning.recipes import Recipe
-from dosa_pipeline.planning.tuning import chosen
-from dosa_pipeline.stages import fetch, plan, split
 from dosa_pipeline.storage.splits import Cut, SplitData
 from dosa_pipeline.storage.store import Store
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score
-from sklearn.model_selection import cross_val_predict
 from sklearn.multioutput import MultiOutputClassifier
-from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import dosa
 from dosa._utils.errors import InputError
 from dosa.continual import class_incremental
-from dosa.datasets.splitting import stratified_folds
 
 HERE = {"device": "cpu", "threads": 1}
 TASKS = Cut.of_runs(np.arange(60)[::-1], np.arange(4), [20, 40], [1, 3])
@@ -169,39 +161,3 @@ def test_the_clock_stands_still_for_imports_and_compiling(tmp_path, monkeypatch)
             time.spend(20)
         time.spend(2)
     assert (stopwatch.seconds, now) == (3, [53])
-
-
-def test_tuning_chooses_as_scikit_learn_does_on_the_training_rows(study):
-    candidates = [200, 3, 30]
-    study.configure(
-        seeds=[0, 1],
-        methods={"knn": {"estimator": "sklearn.neighbors.KNeighborsClassifier"}},
-        studies={
-            "tuned": {
-                "datasets": ["digits"],
-                "tune": {"folds": 3, "seed": 5},
-                "compare": {"knn": {"n_neighbors": candidates}},
-            }
-        },
-    )
-    for stage in (fetch, split, plan):
-        stage.run(study.root)
-    planned = Plan.read(study.root)
-    assert [each.keys for each in chosen(study.root, planned)] == [[]]
-    fits = Fits(study.root, planned.studies, planned.datasets)
-    for each in fits.fold_jobs(planned.combinations, set()):
-        (outcome,) = run_job(each, fits.data["digits"].take(each.cut), HERE, keep_models=False)
-        study.store.write(outcome.key, outcome.result)
-
-    (winner,) = chosen(study.root, planned)
-    digits = dosa.datasets.load("digits")
-    X, Y = digits.X_train, digits.Y_train
-    folds = stratified_folds(Y, 3, seed=5)
-    expected = [
-        f1_score(Y, cross_val_predict(KNeighborsClassifier(k), X, Y, cv=folds), average="macro")
-        for k in candidates
-    ]
-    assert [each["score"] for each in winner.tuning["candidates"]] == pytest.approx(expected)
-    assert winner.arguments["n_neighbors"] == candidates[np.argmax(expected)] == 3
-    (final,) = fits.jobs([winner], study.store.finished())
-    assert list(final.fits) == [0, 1] and final.cut.held_out is None

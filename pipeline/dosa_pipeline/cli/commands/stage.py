@@ -1,6 +1,7 @@
 """`dosa stage NAME`: what dvc.yaml calls."""
 
 import argparse
+import os
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -11,15 +12,18 @@ STAGES = ("fetch", "split", "plan", "train", "collect", "report")
 
 
 def register(subparsers: Any) -> None:
-    summary = "run one stage of the study in this folder, as `dvc repro` does"
+    summary = "run stages of the study in this folder, as `dvc repro` does"
     parser = subparsers.add_parser("stage", help=summary, description=summary)
-    parser.add_argument("name", choices=STAGES)
+    parser.add_argument("names", nargs="+", choices=STAGES, metavar="NAME", help=", ".join(STAGES))
     parser.add_argument("--refit", action="store_true", help="train: repeat finished fits too")
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if arguments.refit and arguments.name != "train":
+    if os.name != "posix":
+        raise InputError("Studies need Linux or macOS. On Windows, run them in WSL.")
+    if arguments.refit and "train" not in arguments.names:
         raise InputError("--refit belongs to `dosa stage train`.")
-    options = {"refit": True} if arguments.refit else {}
-    import_module(f"dosa_pipeline.stages.{arguments.name}").run(Path.cwd(), **options)
+    for name in arguments.names:
+        options = {"refit": True} if arguments.refit and name == "train" else {}
+        import_module(f"dosa_pipeline.stages.{name}").run(Path.cwd(), **options)

@@ -1,6 +1,6 @@
 """Starting a private Ray or joining a cluster, and seeing that it can do the work.
 
-Ray is imported late, because a private one needs its switches set first.
+Ray is imported late, so that a sweep with nothing to do is spared the time.
 """
 
 import logging
@@ -10,7 +10,7 @@ import shutil
 import signal
 import socket
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,10 +22,12 @@ from dosa_pipeline.config import RaySettings
 from dosa_pipeline.execution.cluster import janitor
 from dosa_pipeline.execution.machine import describe_machine
 from dosa_pipeline.planning.keys import PACKAGES, location
+from dosa_pipeline.planning.plan import Plan
 
 _THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
 _OBJECT_STORE_BYTES = 2**28  # beyond the data; Ray would otherwise claim a third of all memory
+_LONGEST_TMPDIR = 34  # Ray adds 69 bytes for a socket, whose whole path may have 103
 
 
 def cluster_address(settings: RaySettings) -> str | None:
@@ -34,26 +36,28 @@ def cluster_address(settings: RaySettings) -> str | None:
 
 
 @contextmanager
-def connect(settings: RaySettings, modules: Collection[str], data_bytes: int) -> Iterator[Path]:
-    """Ray, with these top-level modules importable in its workers. Yields a scratch folder."""
+def connect(settings: RaySettings, root: Path, plan: Plan) -> Iterator[Path]:
+    """Ray, whose workers have the plan's code and files. Yields a scratch folder."""
     variables = {f"{name}_NUM_THREADS": str(settings.cpus_per_trial) for name in _THREAD_VARIABLES}
     variables["RAY_CHDIR_TO_TRIAL_DIR"] = "0"
+    # Copies, so that an edit in mid-sweep cannot reach fits keyed by the old content.
+    shipped = {Path(place.name): place for place in plan.user_modules}
+    shipped |= {path: root / path for path in plan.user_files}
     with ExitStack() as stack:
         scratch = stack.enter_context(TemporaryDirectory("", "dosa-", ignore_cleanup_errors=True))
         stack.enter_context(janitor.watching(scratch))
         stack.callback(_shut_down)
-        code = Path(scratch, "code")
+        folder = Path(scratch, "code")
         if address := cluster_address(settings):
-            _join(
-                address,
-                {"working_dir": _gather({*modules, *PACKAGES}, code), "env_vars": variables},
-            )
+            shipped |= {Path(place.name): place for place in filter(None, map(location, PACKAGES))}
+            _join(address, {"working_dir": _gather(shipped, folder), "env_vars": variables})
+            _report_odd_nodes()
         else:
-            # Its workers inherit both our packages and the variables. Users' modules are copied
-            # all the same, so that an edit in mid-sweep cannot reach fits keyed by the old code.
-            os.environ.update(variables)
-            own = set(modules) - set(PACKAGES)
-            _start_private({"working_dir": _gather(own, code)} if own else None, data_bytes)
+            os.environ.update(variables)  # its workers inherit these, and our packages
+            data_bytes = sum(path.stat().st_size for path in (root / "data" / "splits").iterdir())
+            _start_private(
+                {"working_dir": _gather(shipped, folder)} if shipped else None, data_bytes
+            )
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ray's prints a stack dump
         yield Path(scratch)
 
@@ -63,36 +67,47 @@ def _shut_down() -> None:
         sys.modules["ray"].shutdown()
 
 
-def _gather(modules: Collection[str], folder: Path) -> str:
-    folder.mkdir()
-    for place in filter(None, map(location, modules)):
+def _gather(shipped: dict[Path, Path], folder: Path) -> str:
+    hidden = shutil.ignore_patterns("__pycache__", ".*")
+    for name, place in shipped.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         if place.is_dir():
-            shutil.copytree(
-                place, folder / place.name, ignore=shutil.ignore_patterns("__pycache__", ".*")
-            )
+            shutil.copytree(place, folder / name, ignore=hidden, dirs_exist_ok=True)
         else:
-            shutil.copy(place, folder)
+            shutil.copyfile(place, folder / name)
     return str(folder)
 
 
 def _start_private(runtime_env: dict[str, Any] | None, data_bytes: int) -> None:
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # listen on loopback alone
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # so none is left in ~/.ray
+    # Tune's trials cannot use the workers that Ray would start ahead.
+    os.environ.update(RAY_enable_worker_prestart="0", RAY_prestart_worker_first_driver="0")
+    if len(os.fsencode(os.getenv("RAY_TMPDIR") or os.getenv("TMPDIR", ""))) > _LONGEST_TMPDIR:
+        os.environ["RAY_TMPDIR"] = "/tmp"
     import ray
-    from ray._private.node import Node
+    from ray._private import node, ray_constants, utils
 
+    ray_constants.ENABLE_RAY_CLUSTER = False  # a search may have imported Ray before that switch
     # Even with the dashboard off, its process would start and query cloud metadata addresses.
-    # The autoscaler and the relay of workers' logs would only take memory.
+    # The autoscaler, the relay of workers' logs and the agent's metrics would only take memory.
     for needless in ("start_api_server", "start_monitor", "start_log_monitor"):
-        setattr(Node, needless, lambda *args, **kwargs: None)
-    memory = _OBJECT_STORE_BYTES + data_bytes
-    ray.init(
-        "local",
-        include_dashboard=False,
-        object_store_memory=memory,
-        runtime_env=runtime_env,
-        **_QUIET,
-    )
+        setattr(node.Node, needless, lambda *args, **kwargs: None)
+    utils.get_dashboard_dependency_error = ImportError
+    try:
+        ray.init(
+            "local",
+            include_dashboard=False,
+            object_store_memory=_OBJECT_STORE_BYTES + data_bytes,
+            runtime_env=runtime_env,
+            **_QUIET,
+        )
+    except Exception as error:  # its time-out is a bare Exception
+        reason = str(error).strip().partition("\n")[0].rstrip(".")
+        raise InputError(
+            f"Ray did not start: {reason}. If the machine is busy, run it again later. "
+            "With 'ray: {in_process: true}' in params.yaml the fits run without Ray."
+        ) from None
 
 
 def _join(address: str, runtime_env: dict[str, Any]) -> None:
@@ -101,6 +116,8 @@ def _join(address: str, runtime_env: dict[str, Any]) -> None:
         raise InputError(f"The Ray address {address!r} is for a remote client. {remedy}")
     import ray
 
+    # `ray job submit` has a working_dir of its own. Ours holds just what the fits' keys hash.
+    os.environ["RAY_OVERRIDE_JOB_RUNTIME_ENV"] = "1"
     try:
         if address != "auto":  # Ray itself would go on trying for minutes
             place = urlsplit(f"//{address}")
@@ -126,7 +143,7 @@ def can_hold(resources: dict[str, float]) -> bool:
     )
 
 
-def report_odd_nodes() -> None:
+def _report_odd_nodes() -> None:
     """Warn of each node whose libraries differ from those here."""
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy

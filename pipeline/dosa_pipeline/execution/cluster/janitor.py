@@ -6,7 +6,6 @@ have lost their parent by then, so they are known by a mark in the environment t
 
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -22,9 +21,8 @@ _MARK = "DOSA_SWEEP_SCRATCH"
 def watching(scratch: str) -> Iterator[None]:
     """When the block ends, or this process does, kill what it started and delete `scratch`."""
     command = [sys.executable, "-P", "-m", __name__, scratch]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as janitor:
-        assert janitor.stdout
-        janitor.stdout.readline()
+    # In a session of its own, it gets no signal that is sent to this process's whole group.
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True):
         # Without SPT_NOENV, Ray writes its processes' titles over their environment.
         os.environ.update({_MARK: scratch, "SPT_NOENV": "1"})
         try:
@@ -44,9 +42,6 @@ def _kill_marked(scratch: str) -> bool:
 
 
 def _keep_watch(scratch: str) -> None:
-    for sent_to_the_whole_group in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(sent_to_the_whole_group, signal.SIG_IGN)
-    print("watching", flush=True)
     sys.stdin.read()
     while _kill_marked(scratch):  # one of them may just have started another
         time.sleep(0.1)

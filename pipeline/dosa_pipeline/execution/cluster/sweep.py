@@ -1,4 +1,4 @@
-"""Running jobs as Tune trials: longest first, on CPUs and GPUs, watched and retried."""
+"""Running jobs as Tune trials on CPUs and GPUs: workers are reused, watched and replaced."""
 
 import logging
 import os
@@ -6,6 +6,7 @@ import time
 import warnings
 from collections import Counter, deque
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,113 +18,93 @@ from ray.tune.search import Searcher
 
 from dosa._utils.errors import InputError
 from dosa_pipeline.config import RaySettings
+from dosa_pipeline.execution.agenda import Agenda
 from dosa_pipeline.execution.cluster.connection import can_hold, cluster_address
-from dosa_pipeline.execution.cluster.trial import FitTrial
-from dosa_pipeline.execution.progress import SweepProgress
+from dosa_pipeline.execution.cluster.trial import FitTrial, JobParcel
+from dosa_pipeline.execution.fitting import Outcome
+from dosa_pipeline.execution.job_queue import DEVICES, JobQueue
+from dosa_pipeline.execution.runner import JobRunner
 from dosa_pipeline.planning.jobs import Job
-from dosa_pipeline.storage.splits import SplitData
 
 _ATTEMPTS = 3  # for a job whose worker or node dies under it
 _PENDING_FOR_AUTOSCALER = 200
 _NODE_PATIENCE_SECONDS = 60
+_WORKER_PATIENCE_SECONDS = 60
 
 
-class Sweep:
-    """Runs lists of jobs on the connected Ray, and reports every outcome to `progress`."""
-
-    def __init__(
-        self,
-        settings: RaySettings,
-        data: dict[str, SplitData],
-        progress: SweepProgress,
-        scratch: Path,
-        *,
-        commit: str | None,
-        keep_models: bool,
-    ) -> None:
-        self.settings, self.progress, self._scratch = settings, progress, scratch
-        cpus: dict[str, float] = {"CPU": settings.cpus_per_trial}
-        self.needs = {"cpu": cpus, "cuda": cpus | {"GPU": settings.gpus_per_trial}}
-        if not settings.wait_for_nodes:
-            self.require("cuda" if settings.device == "cuda" else "cpu")
-        self._shared = {
-            "data": {name: ray.put(each) for name, each in data.items()},
-            "provenance": {"commit": commit, "threads": settings.cpus_per_trial},
-            "keep_models": keep_models,
-        }
-
-    def require(self, device: str) -> None:
-        """Tune would wait for ever for resources that no node has."""
-        if not can_hold(self.needs[device]):
-            lack, remedy = f"{self.settings.cpus_per_trial} CPU(s)", "Lower ray.cpus_per_trial"
-            if device == "cuda":
-                lack, remedy = f"a GPU and {lack}", "Set ray.device to auto or cpu"
-            raise InputError(
-                f"No Ray node has {lack} for a trial. {remedy}, add a node, or set "
-                "ray.wait_for_nodes to wait for the autoscaler."
-            )
-
-    def run(self, jobs: list[Job], title: str) -> None:
-        if not jobs:
-            return
-        wish = self.settings.device
-        has_gpu = wish == "cuda" or (wish == "auto" and can_hold(self.needs["cuda"]))
-        # Each pending trial costs the driver time, so a private Ray gets only enough to stay fed.
-        pending = int(ray.cluster_resources().get("CPU", 0)) + 1
-        if cluster_address(self.settings):
-            pending = max(pending, _PENDING_FOR_AUTOSCALER)
-        os.environ["TUNE_MAX_PENDING_TRIALS_PG"] = str(2 * pending)
-        queue = _Queue(jobs, has_gpu, pending)
-        groups = {device: tune.PlacementGroupFactory([need]) for device, need in self.needs.items()}
-        trainable = tune.with_parameters(FitTrial, jobs=jobs, **self._shared)
-        logging.getLogger("ray.tune").setLevel(
-            logging.CRITICAL
-        )  # failures are summed up at the end
-        self.progress.begin(jobs, title)
-        try:
-            with (
-                warnings.catch_warnings(action="ignore"),
-                suppress(_AllRecorded),
-            ):
-                tune.run(
-                    tune.with_resources(trainable, lambda config: groups[config["device"]]),
-                    name="sweep",
-                    num_samples=-1,
-                    search_alg=queue,
-                    scheduler=_OldestFirst(),
-                    callbacks=[_Watch(self, queue)],
-                    reuse_actors=True,
-                    storage_path=str(self._scratch),
-                    trial_dirname_creator=lambda trial: "trials",  # they write nothing
-                    verbose=0,
-                )
-        finally:
-            self.progress.end()
+def sweep_on_ray(
+    jobs: list[Job], agenda: Agenda, runner: JobRunner, settings: RaySettings, scratch: Path
+) -> None:
+    """Run these jobs, and all that the agenda adds, in one Tune run on the connected Ray."""
+    device = settings.device
+    if not settings.wait_for_nodes:
+        _require(settings, "cuda" if device == "cuda" else "cpu")
+    if device == "auto" and not can_hold(_needs(settings, "cuda")):
+        device = "cpu"
+    # Each pending trial costs the driver time, so a private Ray gets only enough to stay fed.
+    most_pending = int(ray.cluster_resources().get("CPU", 0)) + 1
+    if cluster_address(settings):
+        most_pending = max(most_pending, _PENDING_FOR_AUTOSCALER)
+    os.environ["TUNE_MAX_PENDING_TRIALS_PG"] = str(2 * most_pending)
+    feed = _Feed(JobQueue(device, agenda.data), most_pending)
+    groups = {each: tune.PlacementGroupFactory([_needs(settings, each)]) for each in DEVICES}
+    datasets = {job.dataset for job in jobs} | agenda.searched_datasets
+    data = {name: ray.put(agenda.data[name]) for name in datasets}
+    trainable = tune.with_parameters(FitTrial, runner=runner, data=data)
+    logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are summed up at the end
+    with agenda.progress.show(), warnings.catch_warnings(action="ignore"), suppress(_AllSettled):
+        tune.run(
+            tune.with_resources(trainable, lambda config: groups[config["device"]]),
+            name="sweep",
+            num_samples=-1,
+            search_alg=feed,
+            scheduler=_Handover(feed, agenda),
+            callbacks=[_Watch(jobs, feed, agenda, settings)],
+            reuse_actors=True,
+            storage_path=str(scratch),
+            trial_dirname_creator=lambda trial: "trials",  # they write nothing
+            verbose=0,
+        )
 
 
-class _AllRecorded(Exception):
+def _needs(settings: RaySettings, device: str) -> dict[str, float]:
+    gpus = {"GPU": settings.gpus_per_trial} if device == "cuda" else {}
+    return {"CPU": settings.cpus_per_trial} | gpus
+
+
+def _require(settings: RaySettings, device: str) -> None:
+    """Tune would wait for ever for resources that no node has."""
+    if not can_hold(_needs(settings, device)):
+        lack, remedy = f"{settings.cpus_per_trial} CPU(s)", "Lower ray.cpus_per_trial"
+        if device == "cuda":
+            lack, remedy = f"a GPU and {lack}", "Set ray.device to auto or cpu"
+        raise InputError(
+            f"No Ray node has {lack} for a trial. {remedy}, add a node, or set "
+            "ray.wait_for_nodes to wait for the autoscaler."
+        )
+
+
+class _AllSettled(Exception):
     """Leaves Tune before its closing snapshot and analysis, which read every trial again."""
 
 
-class _Queue(Searcher):
-    """Hands out jobs, longest first. Each device has its own line, so neither starves the other."""
+class _Feed(Searcher):
+    """Makes a trial of the queue's next job whenever Tune has too few pending."""
 
-    def __init__(self, jobs: list[Job], has_gpu: bool, most_pending: int) -> None:
+    def __init__(self, queue: JobQueue, most_pending: int) -> None:
         super().__init__()
-        self.jobs, self._most_pending = jobs, most_pending
-        self.lines: dict[str, deque[int]] = {"cuda": deque(), "cpu": deque()}
-        self.pending: dict[str, set[str]] = {"cuda": set(), "cpu": set()}
-        work = [job.work_per_fit * len(job.fits) for job in jobs]
-        for index in sorted(range(len(jobs)), key=lambda index: -work[index]):
-            self.lines["cuda" if has_gpu and jobs[index].recipe.takes_gpu else "cpu"].append(index)
+        self.queue, self._most_pending = queue, most_pending
+        self.pending: dict[str, set[str]] = {device: set() for device in DEVICES}
+        self.jobs: dict[str, Job] = {}  # of the trials that still owe their outcomes
 
     def suggest(self, trial_id: str) -> dict[str, Any] | None:
-        waiting = [device for device, line in self.lines.items() if line]
+        waiting = filter(self.queue.has, DEVICES)
         device = min(waiting, key=lambda device: len(self.pending[device]), default=None)
         if device is None or len(self.pending[device]) >= self._most_pending:
             return None
         self.pending[device].add(trial_id)
-        return {"job": self.lines[device].popleft(), "device": device}
+        self.jobs[trial_id] = self.queue.take(device)
+        return {"parcel": JobParcel(self.jobs[trial_id]), "device": device}
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         pass
@@ -132,93 +113,124 @@ class _Queue(Searcher):
         """The store is the only state worth keeping."""
 
 
-class _OldestFirst(FIFOScheduler):
-    """Tune's own scheduler, without its search through all finished trials at every step."""
+class _Handover(FIFOScheduler):
+    """Starts the oldest trial first, and ends a finished one when its worker has a successor.
 
-    def __init__(self) -> None:
+    Tune kills a worker that no pending trial needs. A search's next fits may be a moment away, and
+    a new worker would spend seconds on imports.
+    """
+
+    def __init__(self, feed: _Feed, agenda: Agenda) -> None:
         super().__init__()
+        self._feed, self._agenda = feed, agenda
         self._waiting: deque[Trial] = deque()
+        self._promised: dict[str, set[str]] = {device: set() for device in DEVICES}
+        self._idle_since: dict[str, float] = {}
 
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
         self._waiting.append(trial)
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
+        # Tune's own would look through all finished trials at every step.
         while self._waiting and self._waiting[0].status != Trial.PENDING:
             self._waiting.popleft()
         return self._waiting[0] if self._waiting else None
 
+    def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
+        device, now = trial.config["device"], time.monotonic()
+        pending, promised = self._feed.pending[device], self._promised[device]
+        promised &= pending
+        idle = now - self._idle_since.setdefault(trial.trial_id, now)
+        others_wait = any(self._feed.pending[each] for each in DEVICES if each != device)
+        if free := pending - promised:
+            promised.add(next(each.trial_id for each in self._waiting if each.trial_id in free))
+        elif self._agenda.may_grow and not others_wait and idle < _WORKER_PATIENCE_SECONDS:
+            return self.CONTINUE
+        del self._idle_since[trial.trial_id]
+        return self.STOP
+
 
 class _Watch(tune.Callback):
-    """Saves results, ends trials that pass their time limit, and requeues the jobs that died."""
+    """Settles jobs, ends trials that pass their time limit, and requeues the jobs that died."""
 
-    def __init__(self, sweep: Sweep, queue: _Queue) -> None:
-        self._sweep, self._queue = sweep, queue
-        self._open = set(range(len(queue.jobs)))
-        self._deaths: Counter[int] = Counter()
+    def __init__(self, jobs: list[Job], feed: _Feed, agenda: Agenda, settings: RaySettings) -> None:
+        self._feed, self._queue, self._agenda, self._settings = feed, feed.queue, agenda, settings
+        self._deaths: Counter[Job] = Counter()
         self._deadlines: dict[Trial, float] = {}
-        self._arrived: list[tuple[int, Any]] = []
+        self._arrived: list[tuple[Job, list[Outcome]]] = []
         self._next_look = 0.0
-        self._last_held = dict.fromkeys(queue.lines, time.monotonic())
+        self._last_held = dict.fromkeys(DEVICES, time.monotonic())
+        for job in jobs:
+            self._queue.add(job)
 
     def on_trial_start(
         self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
     ) -> None:
-        self._queue.pending[trial.config["device"]].discard(trial.trial_id)
-        if limit := self._sweep.settings.time_limit:
-            job = self._queue.jobs[trial.config["job"]]
-            self._deadlines[trial] = time.monotonic() + limit * len(job.fits)
+        self._feed.pending[trial.config["device"]].discard(trial.trial_id)
+        if limit := self._settings.time_limit:
+            n_fits = len(self._feed.jobs[trial.trial_id].fits)
+            self._deadlines[trial] = time.monotonic() + limit * n_fits
 
     def on_trial_result(
         self, iteration: int, trials: list[Trial], trial: Trial, result: dict[str, Any], **info: Any
     ) -> None:
-        self._deadlines.pop(trial, None)
-        self._arrived.append((trial.config["job"], result.pop("outcomes")))  # or Tune keeps them
+        outcomes = result.pop("outcomes")  # or Tune keeps them
+        if not (job := self._release(trial)):
+            return
+        failed = {each.key: each.cause for each in outcomes if each.traceback}
+        if failed and self._falls_back(trial, job, next(iter(failed.values()))):
+            again = {seed: key for seed, key in job.fits.items() if key in failed}
+            self._queue.add(replace(job, fits=again))
+            outcomes = [each for each in outcomes if each.key not in failed]
+        self._arrived.append((job, outcomes))
 
     def on_trial_error(
         self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
     ) -> None:
-        index, device = trial.config["job"], trial.config["device"]
-        self._queue.pending[device].discard(trial.trial_id)
-        self._deadlines.pop(trial, None)
-        self._deaths[index] += 1
-        if index in self._open and self._deaths[index] < _ATTEMPTS:
-            self._queue.lines[device].appendleft(index)
-        elif index in self._open:
-            lines = str(trial.get_error() or "unknown").strip().splitlines()
-            self._fail(
-                index, f"its worker died {_ATTEMPTS} times. Ray's last word: {lines[-1].strip()}"
-            )
+        self._feed.pending[trial.config["device"]].discard(trial.trial_id)
+        if not (job := self._release(trial)):
+            return
+        self._deaths[job] += 1
+        last_word = str(trial.get_error() or "unknown").strip().splitlines()[-1].strip()
+        cause = f"its worker died {_ATTEMPTS} times. Ray's last word: {last_word}"
+        if self._deaths[job] < _ATTEMPTS or self._falls_back(trial, job, cause):
+            self._queue.add(job)
+        else:
+            self._fail(job, cause)
 
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
         # Saving happens here, because Tune would blame an error in the other hooks on the trial.
         while self._arrived:
-            index, outcomes = self._arrived.pop()
-            if index in self._open:
-                self._open.remove(index)
-                self._sweep.progress.record(self._queue.jobs[index], outcomes)
-        if not self._open:
-            raise _AllRecorded
+            for job in self._agenda.settle(*self._arrived.pop()):
+                self._queue.add(job)
+        if not self._feed.jobs and not any(map(self._queue.has, DEVICES)):
+            raise _AllSettled
         if (now := time.monotonic()) > self._next_look:
             self._next_look = now + 1
-            self._end_overdue_trials(now)
             self._notice_lost_nodes(now)
+            self._end_overdue_trials(now)
+
+    def _release(self, trial: Trial) -> Job | None:
+        self._deadlines.pop(trial, None)
+        return self._feed.jobs.pop(trial.trial_id, None)
+
+    def _falls_back(self, trial: Trial, job: Job, cause: str) -> bool:
+        return trial.config["device"] == "cuda" and self._queue.fall_back(job, cause)
 
     def _end_overdue_trials(self, now: float) -> None:
         for trial in [trial for trial, deadline in self._deadlines.items() if deadline < now]:
-            del self._deadlines[trial]
-            limit = self._sweep.settings.time_limit
-            self._fail(trial.config["job"], f"it passed ray.time_limit, {limit:g} s a fit.")
+            if job := self._release(trial):
+                self._fail(job, f"it passed ray.time_limit, {self._settings.time_limit:g} s a fit.")
             if actor := trial.temporary_state.ray_actor:
                 ray.kill(actor)  # works even on code that holds the GIL
 
     def _notice_lost_nodes(self, now: float) -> None:
-        for device, pending in self._queue.pending.items():
-            if not pending or self._sweep.settings.wait_for_nodes:
+        for device, pending in self._feed.pending.items():
+            if not pending or self._settings.wait_for_nodes:
                 self._last_held[device] = now
             elif now - self._last_held[device] > _NODE_PATIENCE_SECONDS:
-                self._sweep.require(device)
+                _require(self._settings, device)
                 self._last_held[device] = now
 
-    def _fail(self, index: int, cause: str) -> None:
-        self._open.discard(index)
-        self._sweep.progress.fail(self._queue.jobs[index], cause)
+    def _fail(self, job: Job, cause: str) -> None:
+        self._arrived.append((job, [Outcome(key, cause=cause) for key in job.fits.values()]))

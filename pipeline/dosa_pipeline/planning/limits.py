@@ -1,0 +1,67 @@
+"""A study's limits on one fit, and the store's memory of the fits that passed them.
+
+Limits are a mapping with `seconds`, `gigabytes`, both or neither.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from dosa_pipeline.planning.plan import Plan
+from dosa_pipeline.storage.store import Store
+
+OVER_LIMIT = "over the limit"  # how such a fit's cause of failure begins
+_RECORDS = "over_limit"
+
+
+def stated_limits(study: Mapping[str, Any]) -> dict[str, float]:
+    return {unit: amount for unit, amount in study["limits"].items() if amount}
+
+
+def verdict(limits: Mapping[str, float], unit: str) -> str:
+    """
+    >>> verdict({"seconds": 90.0}, "seconds")
+    'over the limit of 90 seconds'
+    """
+    return f"{OVER_LIMIT} of {limits[unit]:g} {unit}"
+
+
+def widest(several: list[dict[str, float]]) -> dict[str, float]:
+    """Limits that allow whatever one of these allows.
+
+    >>> widest([{"seconds": 5, "gigabytes": 1}, {"seconds": 9}])
+    {'seconds': 9}
+    """
+    shared = (unit for unit in several[0] if all(unit in each for each in several))
+    return {unit: max(each[unit] for each in several) for unit in shared}
+
+
+def by_fit(plan: Plan) -> dict[str, dict[str, float]]:
+    """A fit that several studies share gets the widest of their limits."""
+    found: dict[str, dict[str, float]] = {}
+    for each in plan.combinations:
+        own = stated_limits(plan.studies[each.study])
+        for key in each.keys + each.fold_keys:
+            found[key] = widest([own, found.get(key, own)])
+    return found
+
+
+def remember(store: Store, key: str, limits: Mapping[str, float], cause: str) -> None:
+    """Note the limit that `cause` names, if it names one."""
+    for unit, amount in limits.items():
+        if cause == verdict(limits, unit):
+            known = store.read_record(_RECORDS, key) or {}
+            store.write_record(_RECORDS, key, known | {unit: amount})
+
+
+def recall(store: Store, key: str, limits: Mapping[str, float]) -> str | None:
+    """The verdict on a fit that has already passed these limits, or higher ones."""
+    passed = (store.read_record(_RECORDS, key) if limits else None) or {}
+    return next(
+        (verdict(limits, unit) for unit in limits if limits[unit] <= passed.get(unit, 0)), None
+    )
+
+
+def left_out(plan: Plan, store: Store) -> dict[str, str]:
+    """The verdict on each fit of the plan that is known to be over its limits."""
+    verdicts = {key: recall(store, key, limits) for key, limits in by_fit(plan).items()}
+    return {key: cause for key, cause in verdicts.items() if cause}
