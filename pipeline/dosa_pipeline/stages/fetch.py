@@ -17,6 +17,8 @@ from dosa_pipeline.planning.recipes import texts_in
 from dosa_pipeline.storage.formats import to_json, write_json
 from dosa_pipeline.storage.workspace import workspace
 
+_OF_THE_SPLIT = ("test_size", "seed", "tasks")
+
 
 def run(root: Path) -> None:
     settings, sources = read_settings(root), Sources(root)
@@ -68,14 +70,19 @@ def _of_loader(own: DataSource, sources: Sources) -> dict[str, str]:
 def _of_files(root: Path, own: DataSource) -> dict[str, str]:
     from dosa.datasets.options import input_files
 
-    checksums = {}
-    for path in map(Path, input_files(str(own.path), test=own.test_path, labels=own.labels)):
-        if not (root / path).is_file():
-            raise InputError(f"there is no file {path}, counting from {root}.")
-        checksums[path.as_posix()] = _checksum(root / path)
+    options = own.model_dump(exclude_none=True, exclude={"path", "test_path", *_OF_THE_SPLIT})
+    files = (str(own.path), own.test_path)
+    checksums = {path.as_posix(): _checksum(root, path) for path in input_files(*files, **options)}
+    if own.images is not None:
+        from dosa.datasets.reading import picture_files
+
+        pictures = [_checksum(root, path) for path in picture_files(*files, **options)]
+        checksums[f"{len(pictures)} pictures"] = digest(pictures)
     return checksums
 
 
-def _checksum(path: Path) -> str:
-    with path.open("rb") as content:
+def _checksum(root: Path, path: Path) -> str:
+    if not (root / path).is_file():
+        raise InputError(f"there is no file {path}, counting from {root}.")
+    with (root / path).open("rb") as content:
         return f"sha256:{hashlib.file_digest(content, 'sha256').hexdigest()}"

@@ -108,3 +108,29 @@ def test_a_fault_in_a_users_data_set_names_its_entry(study, monkeypatch, entry, 
     with pytest.raises(InputError, match=f"datasets.mine: .*{message}"):
         fetch.run(study.root)
         split.run(study.root)
+
+
+def test_an_edited_labels_file_or_picture_changes_what_dvc_watches(study):
+    def sources():
+        study.here("fetch")
+        return (study.root / "data" / "sources.json").read_text()
+
+    files = {"x.csv": "id,picture\n1,a.png\n2,b.png\n", "y.csv": "id,sky\n1,0\n2,1\n"}
+    for name, text in (files | {"a.png": "a", "b.png": "b"}).items():
+        (study.root / name).write_text(text)
+    entry = {"path": "x.csv", "labels_file": "y.csv", "images": "picture", "tasks": 1}
+    configure(study, ["mine"], datasets={"mine": entry})
+    seen = [sources(), sources()]
+    for name, text in {"y.csv": "id,sky\n1,1\n2,0\n", "b.png": "c"}.items():
+        (study.root / name).write_text(text)
+        seen.append(sources())
+    assert seen[0] == seen[1] and len(set(seen)) == 3 and str(study.root) not in seen[0]
+
+
+def test_a_users_set_keeps_a_name_that_the_catalogue_took_later(study):
+    rows = "".join(f"{row / 7},{row % 2},{row % 3 % 2}\n" for row in range(20))
+    (study.root / "mine.csv").write_text("size,sky,sea\n" + rows)
+    entry = {"path": "mine.csv", "labels": "last:2", "tasks": 2}
+    configure(study, ["medical"], datasets={"medical": entry})
+    study.here("fetch", "split")
+    assert read_split(study.root, "medical", "all", "file").label_names == ["sky", "sea"]
