@@ -13,7 +13,7 @@ def register(subparsers: Any) -> None:
     summary = "write a study folder: the paper's, or one that compares the methods on your file"
     parser = subparsers.add_parser("init", help=summary, description=summary)
     parser.add_argument("folder", metavar="DIR", type=Path)
-    parser.add_argument("--data", metavar="FILE", type=Path, help="your data set; it is not copied")
+    parser.add_argument("--data", metavar="FILE", type=Path, help="your data, to be copied in")
     parser.add_argument("--test", metavar="FILE", type=Path, help="test rows; else 30%% of --data")
     parser.add_argument("--tasks", metavar="N", type=int, help="add a continual study of N tasks")
     add_read_options(parser)
@@ -25,14 +25,16 @@ def run(arguments: argparse.Namespace) -> None:
 
     folder, options = arguments.folder, stated_options(arguments)
     if arguments.data:
-        entry = scaffold.data_entry(
-            folder, arguments.data, arguments.test, arguments.tasks, options
+        entry, inputs = scaffold.data_entry(
+            arguments.data, arguments.test, arguments.tasks, options
         )
         params = scaffold.params_for(entry)
     elif options or arguments.test or arguments.tasks is not None:
         raise InputError("These options describe a data file, so they need --data FILE.")
     else:
-        params = scaffold.template("params.yaml")
-    scaffold.write_study(folder, params)
+        params, inputs = scaffold.template("params.yaml"), {}
+    scaffold.write_study(folder, params, inputs)
+    if inputs:
+        print(f"The study reads its own copy of the data, {folder / entry['path']}.")
     print("Wrote the study. Its settings are in params.yaml. To run it:")
     print(f"  cd {shlex.quote(str(folder))} && dvc repro")
