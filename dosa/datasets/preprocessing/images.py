@@ -65,9 +65,9 @@ def _load_network(model: str) -> tuple[Any, dict[str, Any], str]:
         raise InputError("Pictures need an extra: pip install 'dosa-snn[images]'.") from None
     import torch
 
-    home = "local-dir:" if Path(model).is_dir() else "hf-hub:" if "/" in model else ""
+    scheme = "local-dir:" if Path(model).is_dir() else "hf-hub:" if "/" in model else ""
     try:
-        network = timm.create_model(home + model, pretrained=True, num_classes=0)
+        network = timm.create_model(scheme + model, pretrained=True, num_classes=0)
     except Exception as error:  # timm and the Hub's client raise a dozen kinds
         raise InputError(
             f"Cannot load the image model {model!r} ({' '.join(str(error).split())[:300]}). Check "
@@ -98,4 +98,5 @@ def _read_pixels(path: Path, config: dict[str, Any]) -> np.ndarray:
     if picture.has_transparency_data:
         white = Image.new("RGBA", picture.size, "white")
         picture = Image.alpha_composite(white, picture.convert("RGBA"))
-    return np.asarray(picture.convert("RGB").resize((width, height), Image.Resampling.BICUBIC))
+    resampling = Image.Resampling[config["interpolation"].upper()]
+    return np.asarray(picture.convert("RGB").resize((width, height), resampling))

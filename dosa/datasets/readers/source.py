@@ -176,8 +176,8 @@ def _only_member(path: Path, archive: zipfile.ZipFile) -> str:
     names = [name for name in archive.namelist() if not _SYSTEM_FILE.fullmatch(name)]
     if len(names) != 1:
         raise InputError(
-            f"{path} holds {listed(names) or 'nothing'}, but a zip archive is read only if it holds "
-            "one file. Unpack it, and give the data file."
+            f"{path} holds {listed(names) or 'nothing'}, but a zip archive is read only if "
+            "it holds one file. Unpack it, and give the data file."
         )
     if archive.getinfo(names[0]).flag_bits & 1:
         raise InputError(f"{path} has a password. Unpack it, and give the data file.")

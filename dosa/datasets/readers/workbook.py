@@ -64,6 +64,10 @@ def _choose_sheet(source: Source, workbook: Any, stated: str | int | None) -> An
     filled = [sheet for sheet in map(workbook.get_sheet_by_name, names) if sheet.start]
     if not filled:
         raise InputError(f"{source.path} has no data in {listed(names) or 'a visible sheet'}.")
+    tables = [sheet for sheet in filled if min(sheet.width, sheet.height) > 1]
+    if len(filled) > len(tables) == 1:  # the others hold a few lines of remarks
+        source.notes.append(f"The sheet {tables[0].name!r} was read, as the only one with a table.")
+        return tables[0]
     if len(filled) > 1:
         shown_names = listed([sheet.name for sheet in filled], 20)
         raise InputError(f"{source.path} has the sheets {shown_names}. Choose one with --sheet.")

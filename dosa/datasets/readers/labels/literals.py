@@ -13,6 +13,7 @@ from dosa.datasets.readers.table import LIST_SEPARATOR
 
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _SPACED_STRINGS = re.compile(rf"\[\s*+(?:(?:{_STRING})\s*+)++\]")  # Python would join them
+_SPACED_NUMBERS = re.compile(r"\[\s*+(?:(?:-?[\d.]++|True|False|nan)\s*+)++\]")
 _CALLS = ("c", "list", "array", "set", "frozenset", "tuple", "dict_keys", "tensor", "character")
 _LITERAL = re.compile(rf"([\[({{]|({'|'.join(_CALLS)}|np\.\w+)\().*[\])}}]", re.DOTALL)
 _NAMES = {"true": True, "false": False, "true_": True, "false_": False}
@@ -29,6 +30,8 @@ def parse_literal(cell: str) -> list[Any] | dict[Any, Any] | None:
         return cell.split(LIST_SEPARATOR)[:-1]
     if re.fullmatch(r"(<[^<>]++>)++", cell):  # as Stack Exchange exports them
         return cell[1:-1].split("><")
+    if _SPACED_NUMBERS.fullmatch(cell):
+        cell = f"[{','.join(cell[1:-1].split())}]"
     if not _LITERAL.fullmatch(cell):
         return None
     if _SPACED_STRINGS.fullmatch(cell) and len(strings := re.findall(_STRING, cell)) > 1:

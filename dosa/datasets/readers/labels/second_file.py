@@ -11,6 +11,7 @@ from dosa.datasets.options import ReadOptions
 from dosa.datasets.readers.columns import FindRoles, Names, Roles
 from dosa.datasets.readers.detect import read_table
 from dosa.datasets.readers.labels.selection import Labelled, read_labels, with_features
+from dosa.datasets.readers.labels.values import is_label_cell
 from dosa.datasets.readers.table import Naming, Table, listed, quoted
 
 
@@ -28,7 +29,7 @@ def read_two_files(path: Path, options: ReadOptions, find_roles: FindRoles) -> L
     names = Names(path, table.names)
     shared = _shared(names, table.naming, second)
     is_stated = options.labels is not None or options.tags is not None
-    unused = set() if is_stated and ":" not in str(options.labels) else set(shared.values())
+    unused = {other for other in shared.values() if not _holds_labels(second, other, options)}
     columns, label_names, Y = read_labels(second, options, unused, all_are_labels=not is_stated)
     key = next((column for column, other in shared.items() if other not in columns), None)
     rows = _by_position(table, second) if key is None else _join(table, key, second, shared[key])
@@ -66,6 +67,15 @@ def _shared(names: Names, naming: Naming, second: Table) -> dict[int, int]:
         return -len(set(second.texts(pair[1]))), second.names[pair[1]].lower().startswith("unnamed")
 
     return dict(sorted(pairs, key=doubt))
+
+
+def _holds_labels(second: Table, column: int, options: ReadOptions) -> bool:
+    """Whether a column that both files have is a label, and so must not be a feature."""
+    cells = set(second.texts(column))
+    stated = {text for _, text in options.label_spellings()}
+    if column in Names(second.source, second.names).select(options.tags, "--tags"):
+        return True
+    return len(cells) < len(second) and all(map(is_label_cell, cells - stated))
 
 
 def _by_position(table: Table, second: Table) -> None:

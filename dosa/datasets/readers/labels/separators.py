@@ -29,7 +29,7 @@ def split_cells(
     tags: dict[str, list[str]] = {}
     for cell, text in bare.items():
         tags[cell] = []
-        for in_quotes, plain in item.findall(text):
+        for in_quotes, plain in item.findall(text)[:-1]:  # the last match is always empty
             if _is_misread(plain := plain.strip(), is_stated=separator is not None):
                 raise refusal(
                     cell,

@@ -19,6 +19,7 @@ from dosa.datasets.readers.words import as_text, fold
 _NAME_KEYS = ("name", "label", "tag", "title", "term", "category", "class", "text", "id")
 _MARK_KEYS = ("value", "present", "score", "confidence", "probability", "prob", "weight")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
+_MARKED = re.compile(r"(.*?\S)\s*[:=]\s*(-?\d+(?:\.\d+)?|true|false|yes|no)", re.IGNORECASE)
 
 Tags = list[str] | dict[str, str]  # of one cell: names, or each name with a mark such as 0 or 1
 
@@ -75,7 +76,8 @@ class _TagColumn:
         plain = [cell for cell in literals if cell not in tags_of]
         tags_of |= {c: [c] for c in plain if c in known or (is_from_r and c[:2] != "c(")}
         plain = [cell for cell in plain if cell not in tags_of]
-        return {"": []} | tags_of | split_cells(plain, self.options.tag_separator, self._refusal)
+        typed = split_cells(plain, self.options.tag_separator, self._refusal)
+        return {"": [], **tags_of, **(_marked(typed) or typed)}
 
     def _tags(self, cell: str, value: Any) -> Tags:
         if isinstance(value, dict):
@@ -159,6 +161,18 @@ class _TagColumn:
             table.notes.append(f"Kept whole, although each joins other tags: {listed(joined)}.")
         place_of = {key: place for place, key in enumerate(sorted(commonest))}
         return {tag: place_of[fold(tag)] for tag in spellings}, [commonest[k] for k in place_of]
+
+
+def _marked(typed: dict[str, list[str]]) -> dict[str, Tags]:
+    """Cells such as ``a:1, b:0`` or ``a=0.9|b=0.4``, if all are so. But topic:7 is a name."""
+    found = {cell: [_MARKED.fullmatch(t) for t in tags if t] for cell, tags in typed.items()}
+    if not all(map(all, found.values())):
+        return {}
+    marked = {cell: {m[1]: m[2] for m in matches if m} for cell, matches in found.items()}
+    marks = {mark for tags in marked.values() for mark in tags.values()}
+    is_clear = all(map(is_label_cell, marks)) or "." in "".join(marks)
+    is_clear |= all(cell.startswith("{") for cell in typed)
+    return dict(marked) if is_clear and max(map(len, marked.values()), default=0) > 1 else {}
 
 
 def _is_mark(text: str) -> bool:

@@ -1,6 +1,7 @@
 """Public files, against figures that other programs gave for them."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -54,6 +55,20 @@ def test_figures(name, cases, real_formats):
     }
     expected["numeric_sum"] = pytest.approx(expected["numeric_sum"], rel=1e-5)
     assert {figure: found[figure] for figure in expected} == expected
+
+
+def test_files_as_people_keep_them(real_formats, monkeypatch):
+    monkeypatch.chdir(real_formats.with_name("inputs"))
+    for case in json.loads(Path("cases.json").read_text()):
+        flags, expected = case["flags"], case["expected"]
+        names = [flag[2:].replace("-", "_") for flag in flags[::2]]
+        options = ReadOptions(**dict(zip(names, flags[1::2], strict=True)))
+        if "refusal" in expected:
+            with pytest.raises(InputError, match="--tag-separator"):
+                summarise(Path(case["file"]), options)
+        else:
+            found = summarise(Path(case["file"]), options)
+            assert {figure: found[figure] for figure in expected} == expected, case["file"]
 
 
 def test_multi_class_targets_are_refused(real_formats):

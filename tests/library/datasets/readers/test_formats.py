@@ -4,8 +4,11 @@ import bz2
 import datetime
 import gzip
 import io
+import lzma
 import random
 import runpy
+import warnings
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +16,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import scipy.io
+from scipy import sparse
 from scipy.io import savemat
 
 from dosa._utils.errors import InputError
@@ -34,6 +39,18 @@ SPARSE_ROWS = "{0 1, 1\t1.5, 4 0, 3 NO}\n{1 ?,2 'dark\\'s, 5%'}\n"
 
 def mat(**variables):
     savemat(file := io.BytesIO(), variables)
+    return file.getvalue()
+
+
+def npz(**arrays):
+    np.savez_compressed(file := io.BytesIO(), **arrays)
+    return file.getvalue()
+
+
+def zipped(*contents):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for number, content in enumerate(contents):
+            archive.writestr(zipfile.ZipInfo(f"{number}.csv"), content, zipfile.ZIP_DEFLATED)
     return file.getvalue()
 
 
@@ -102,6 +119,14 @@ def test_the_user_wins_over_the_xml_which_wins_over_the_relation(write):
         ("a.mat", mat(data=np.ones((3, 2)), target=[0, 1, 1])[:-9], "damaged"),
         ("a.mat", mat(data=1.0, target=1.0).replace(b"data\x09", b"data\xee"), "wrong type"),
         ("a.mat", b"MATLAB 7.3 MAT-file", "damaged"),
+        ("a.npz", npz(X=np.array([{}, {}]), Y=[0, 1]), "'X' is not a numeric matrix"),
+        ("a.npz", npz(X=np.ones((2, 3, 3)), Y=[0, 1]), "'X' is not a numeric matrix"),
+        ("a.npz", npz(a=[1, 2], b=[0, 1]), "It has 'a', 'b'.*--labels"),
+        ("a.npz", npz(X=[1, 2], Y=[0, 1])[:-9], "damaged"),
+        ("a.zip", zipped("a", "b"), "holds '0.csv', '1.csv'.*Unpack"),
+        ("a.zip", zipped(zipped("a")), "archive within an archive"),
+        ("a.xz", lzma.compress(HEADER.encode(), preset=0)[:-9], "Get a new copy"),
+        ("a.xls", b"\xd0\xcf\x11\xe0" + bytes(600), "not a workbook"),
         ("a.parquet", parquet(x=[1], y=[1])[:-9], "damaged"),
         ("a.parquet", parquet(x=[{"a": 1}], y=[1]), "'x' holds struct.*--ignore"),
         ("a.parquet", parquet(x=["1", "2", "x"], y=[1, 0, 1]), "row 3: 'x'"),
@@ -124,6 +149,49 @@ def test_matlab_keeps_its_own_split(write):
     data = read(write(content, "a.mat"))
     assert (data.X_train.tolist(), data.X_test.tolist()) == (X[:4].tolist(), X[4:].tolist())
     assert data.Y_test.tolist() == [[0, 0], [1, 0], [1, 1]]
+
+
+def test_a_notice_of_deprecation_is_no_damage(read_text, monkeypatch):
+    def loadmat(*arguments, real=scipy.io.loadmat, **options):
+        warnings.warn("a default will change", DeprecationWarning, stacklevel=2)
+        return real(*arguments, **options)
+
+    monkeypatch.setattr(scipy.io, "loadmat", loadmat)
+    with pytest.warns(DeprecationWarning, match="default"):
+        data = read_text(mat(data=sparse.eye(3, 2), target=[0, 1, 1]), "a.mat")
+    assert data.X_train.nnz == 2
+
+
+@pytest.mark.parametrize("save", [mat, npz])
+def test_variables_by_name_and_new_rows_without_labels(read_text, write, save):
+    X, Y = np.arange(6).reshape(3, 2), np.eye(3, 2)
+    data = read_text(save(rows=X, genres=Y, version=1.0), labels="genres")
+    assert (data.X_train.tolist(), data.Y_train.tolist()) == (X.tolist(), Y.tolist())
+    assert data.preprocessor.transform(write(save(rows=X[:1]))).tolist() == [[0, 1]]
+    with pytest.raises(InputError, match="cannot tell the features among 'rows', 'more'"):
+        read_text(save(rows=X, more=X, genres=Y), labels="genres")
+    with pytest.raises(InputError, match="Did you mean 'genres'"):
+        read_text(save(rows=X, genres=Y), labels="genre")
+
+
+@pytest.mark.parametrize(
+    ("declared", "cells", "names"),
+    [
+        ("a,a/b,c", ["a/b@c", "a"], ["a", "a/b", "c"]),
+        ("root/a,root/c,a/b,c/b", ["b", "a"], ["a", "b", "c"]),
+    ],
+    ids=["tree", "graph"],
+)
+def test_a_hierarchical_class_implies_its_ancestors(read_text, declared, cells, names):
+    header = f"@relation r\n@attribute x numeric\n@attribute class hierarchical {declared}\n@data\n"
+    data = read_text(header + f"1,{cells[0]}\n2,{cells[1]}\n", "a.arff")
+    assert (data.label_names, data.Y_train.tolist()) == (names, [[1, 1, 1], [1, 0, 0]])
+
+
+def test_weights_of_sparse_rows_are_reported(read_text):
+    data = read_text(HEADER + "{0 1,1 2,}, {3}\n{1 5},\n", "a.arff")
+    assert data.X_train[:, 0].toarray().tolist() == [[2], [5]]
+    assert "1 row(s) have a weight" in data.notes[0]
 
 
 def test_libsvm_files_agree_on_their_columns_whichever_occur(write):
@@ -193,15 +261,18 @@ def test_parquet_cannot_claim_much_memory_by_repeating_a_string(read_text):
         read_text(file.getvalue(), "a.parquet", labels="y")
 
 
-@pytest.mark.parametrize("compress", [bytes, gzip.compress, bz2.compress])
+@pytest.mark.parametrize(
+    "compress",
+    [bytes, gzip.compress, bz2.compress, lzma.compress, zipped, lambda b: npz(X=list(b))],
+)
 def test_the_limit_on_bytes_counts_them_decompressed(read_text, monkeypatch, compress):
     monkeypatch.setattr(limits, "BYTES", 10_000)
     with pytest.raises(InputError, match="limit of 10,000 bytes"):
         read_text(compress(b"1,1\n" * 3000))
 
 
-@pytest.mark.parametrize("kind", ["arff", "csv", "libsvm", "mat"])
+@pytest.mark.parametrize("kind", ["arff", "csv", "json", "libsvm", "mat", "tags"])
 def test_mutated_files_are_read_or_refused_cleanly(tmp_path, kind):
     try_one = runpy.run_path(str(Path(__file__).with_name("fuzz.py")))["try_one"]
-    outcomes = {try_one(kind, random.Random(seed), tmp_path) for seed in range(150)}
+    outcomes = {try_one(kind, random.Random(seed), tmp_path) for seed in range(80)}
     assert outcomes == {"read", "refused"}

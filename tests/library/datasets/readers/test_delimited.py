@@ -39,6 +39,7 @@ SAME = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 without a mark": CLEAN.encode("utf-16-be"),
+    "utf-32": CLEAN.encode("utf-32"),
     "windows": EUROPEAN.replace("\n", "\r\n").encode("cp1252") + b"\x1a",
     "old mac": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
@@ -145,6 +146,17 @@ def test_a_title_above_rows_without_a_header(read_text):
 def test_numbers_as_names(read_text):
     assert read_text("0,1,2\n5,6,1\n", labels="last:1").label_names == ["2"]
     assert read_text("1990,2020\n5,1\n", labels="2020", header=True).feature_names == ["1990"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("name", ["é", "Größe", "prix €", "año ±½", "“naïve”"])
+def test_a_short_western_file_is_not_garbled(read_text, encoding, name):
+    assert read_text(f"x,{name}\n1,1\n".encode(encoding), labels="2").label_names == [name]
+
+
+def test_an_accent_far_down_the_file(read_text):
+    data = read_text(("x,tags\n" + "1,a|b\n" * 5000 + "2,é\n").encode("cp1252"), tags="tags")
+    assert data.label_names == ["a", "b", "é"]
 
 
 def test_a_stated_encoding(read_text):

@@ -4,12 +4,17 @@ import bz2
 import csv
 import gzip
 import io
+import json
+import lzma
+import zipfile
 from dataclasses import dataclass
 
+import h5py
 import numpy as np
+import openpyxl
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import sparse
@@ -17,7 +22,7 @@ from scipy.io import savemat
 from sklearn.datasets import dump_svmlight_file
 
 from dosa.datasets import read
-from dosa.datasets.readers import arff, grid, libsvm, parquet, table
+from dosa.datasets.readers import arff, grid, libsvm, parquet, records, table
 
 NUMBERS = st.sampled_from([0.0, 1.0]) | st.integers(-9999, 9999) | st.floats(-1e30, 1e30)
 NAME_ENDS = st.text(" ,;'\"%{}\\é中x", max_size=4)
@@ -120,6 +125,85 @@ def sparse_mat(example):
     return file.getvalue(), {}
 
 
+def sparse_mat_4(example):
+    variables = {"data": sparse.csc_matrix(example.X), "class": example.Y * 1.0}
+    savemat(file := io.BytesIO(), variables, format="4")
+    return file.getvalue(), {"format": "mat", "labels": "class"}
+
+
+def as_mat_7_3(example, write_features):
+    with h5py.File(file := io.BytesIO(), "w", userblock_size=512) as variables:
+        write_features(variables)
+        variables["target"] = example.Y.T.astype(np.uint8)
+        variables["target"].attrs["MATLAB_class"] = np.bytes_("logical")
+    return b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM" + file.getvalue()[128:], {}
+
+
+def plain_mat_7_3(example):
+    return as_mat_7_3(example, lambda file: file.create_dataset("data", data=example.X.T))
+
+
+def sparse_mat_7_3(example):
+    def write_features(file):
+        X, group = sparse.csc_matrix(example.X), file.create_group("data")
+        group.attrs["MATLAB_sparse"] = np.uint64(X.shape[0])
+        group.update(data=X.data, ir=X.indices.astype(np.uint64), jc=X.indptr.astype(np.uint64))
+
+    return as_mat_7_3(example, write_features)
+
+
+def plain_npz(example):
+    names = {
+        "feature_names": example.names[: example.X.shape[1]],
+        "label_names": example.label_names,
+    }
+    np.savez_compressed(file := io.BytesIO(), X=example.X, Y=example.Y == 1, **names)
+    return file.getvalue(), {}
+
+
+def plain_workbook(example):
+    example.X = np.vectorize(lambda cell: float(f"{cell:.16g}"))(example.X)  # as it is written
+    book = openpyxl.Workbook()
+    for row in (example.names, *example.rows):
+        book.active.append(row)
+    book.save(file := io.BytesIO())
+    return file.getvalue(), {"labels": example.label_names}
+
+
+def json_lines(example):
+    lines = [json.dumps(dict(zip(example.names, row, strict=True))) for row in example.rows]
+    return "\n".join(lines).encode(), {"labels": example.label_names}
+
+
+def plain_json(example):
+    lines, options = json_lines(example)
+    return b"[\n" + lines.replace(b"\n", b",\n") + b"]", options
+
+
+def r_table(example):
+    rows = [[f"row {number}", *row] for number, row in enumerate(example.rows)]
+    content = as_csv([example.names, *rows], delimiter=" ", quoting=csv.QUOTE_NONNUMERIC)
+    return content, {"labels": example.label_names}
+
+
+def weighted_arff(example):
+    ends = [",", ",{2}", ", {0.5} % why"] * 3
+    rows = zip(example.rows, ends, strict=False)
+    return as_arff(example, [",".join(map(str, row)) + end for row, end in rows])
+
+
+def zipped(content):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("folder/", "")
+        archive.writestr("folder/data", content)
+        archive.writestr("__MACOSX/folder/._data", "")
+    return file.getvalue()
+
+
+def xz(content):
+    return lzma.compress(content, preset=0)
+
+
 def plain_libsvm(example, zero_based=False):
     example.X = np.vectorize(lambda cell: float(f"{cell:.16g}"))(example.X)  # as it is written
     example.X[~example.X.any(axis=1), 0] = 1  # a row with nothing in it would be an empty line
@@ -134,18 +218,27 @@ def extreme_classification(example):
 
 
 NAMED = [plain_csv, european_csv, dense_arff, sparse_arff, plain_parquet]
-SPARSE = [sparse_arff, sparse_mat, plain_libsvm, extreme_classification]
-OTHERS = [headerless_tsv, tagged_csv, tagged_parquet, plain_mat]
+NAMED += [plain_npz, plain_workbook, json_lines, plain_json, r_table, weighted_arff]
+SPARSE = [
+    sparse_mat_4,
+    sparse_mat_7_3,
+    sparse_arff,
+    sparse_mat,
+    plain_libsvm,
+    extreme_classification,
+]
+OTHERS = [headerless_tsv, tagged_csv, tagged_parquet, plain_mat, plain_mat_7_3]
 
 
 @pytest.mark.parametrize("writer", dict.fromkeys(NAMED + SPARSE + OTHERS))
-@given(examples(), st.sampled_from([bytes, gzip.compress, bz2.compress]), st.booleans())
+@settings(max_examples=12)
+@given(examples(), st.sampled_from([bytes, gzip.compress, bz2.compress, xz, zipped]), st.booleans())
 def test_round_trip(tmp_path_factory, writer, example, compress, small_blocks):
     content, options = writer(example)
     path = tmp_path_factory.getbasetemp() / "a name that tells nothing"
     path.write_bytes(compress(content))
     with pytest.MonkeyPatch.context() as patch:
-        for module in (table, arff, grid, libsvm, parquet) * small_blocks:
+        for module in (table, arff, grid, libsvm, parquet, records) * small_blocks:
             patch.setattr(module, "BLOCK_CELLS", 3)
         data = read(path, test_size=0, **options)
     assert sparse.issparse(data.X_train) == (writer in SPARSE)

@@ -1,6 +1,6 @@
 """Mutate small files and read them; anything but a result or an InputError is a finding.
 
-    python tests/library/datasets/fuzz.py --seconds 600 [--seed 0] [FORMAT ...]
+    python tests/library/datasets/readers/fuzz.py --seconds 600 [--seed 0] [FORMAT ...]
 
 Each format gets the whole time. Findings are kept in a folder, and make the exit status 1.
 """
@@ -38,6 +38,12 @@ DENSE_ROWS = "1.5,red,'x, y',YES,1,0\n?,'dark\\'s, blue',z,NO,0,1 % why\n-2e3,?,
 SPARSE_ROWS = "{0 1.5,1 'dark\\'s, blue',4 1}\n{}\n{0 ?, 2 'x y', 3 NO, 5 1}\n"
 XML = '<?xml version="1.0"?>\n<labels><label name="sky"><label name="sea"/></label></labels>'
 TABLE = 'id,mass,kind,sky,sea\n1,1.5,red,1,no\n2,NA,"a, b",0,yes\n3,1200,red,1,yes\n4,2,red,0,no\n'
+RECORDS = '{"x": 1.5, "v": [1, 2], "t": ["a", "b"], "s": "hi"}\n{"x": null, "t": {"a": 1}}\n'
+TAG_CELLS = [
+    ("('a', 'b')", "[np.str_('a')]", "c('a', 'c')", "['b' 'c']", "{'a': 1.0, 'b': 0}"),
+    ("[{'id': 1, 'name': 'a'}]", "[('a', 0.5)]", "'a, b', c", "<a><b>"),
+    ("[1, 0, 1]", "[0. 1. 1.]", "array([0, 0, 1])"),
+]
 LIBSVM = "0,2 1:0.5 3:1\n 2:1e-3\n1 1:-1 # why\n0 2:4\n"
 
 
@@ -60,6 +66,18 @@ SAMPLES = {
         ("a.txt", TABLE.partition("\n")[2].replace(",", "\t"), {"labels": "4-5", "header": False}),
         ("a.csv", "Title;;\n\nx;y;sky\n1,5;1.200;1\n2,25;800;0\n-3;1 300;1\n", {"labels": "3"}),
         ("a.csv", "x,tags\n1,\"a, b\"\n2,\n3,\"['b', 'c']\"\n4,c\n", {"tags": "tags"}),
+    ],
+    "json": [
+        ("a.jsonl", RECORDS * 2, {"tags": "t", "text": "s"}),
+        (
+            "a.json",
+            '{"x": [1, 2, 3], "y": [1, -1, 0]}',
+            {"labels": "y", "label_values": "unknown=0"},
+        ),
+    ],
+    "tags": [
+        ("a.tsv", "x\ttags\n" + "".join(f"1\t{cell}\n" for cell in cells), {"tags": "tags"})
+        for cells in TAG_CELLS
     ],
     "mat": [
         ("a.mat", matlab(features, do_compression=packed), {})
