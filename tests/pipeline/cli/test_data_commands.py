@@ -208,6 +208,17 @@ def test_probabilities_from_a_model_without_its_learning_state(dosa):
     dosa("fit second.csv --labels last:2 --update light.dosa", status=1)
 
 
+def test_a_saved_model_takes_raw_text(dosa):
+    words = ["dives for fish by the reef", "sings in the old wood"]
+    notes = [f"bird {number} {words[not wet]}" for number, wet in enumerate(FIRST["wet"])]
+    FIRST.select("wet", note=pl.Series(notes)).write_csv("a.csv")
+    dosa("fit a.csv --labels wet --text note --set n_neurons=64 -o m.dosa")
+    Path("new.csv").write_text(
+        "id,note\n1,it dives for fish by the reef\n2,it sings in the old wood\n"
+    )
+    assert predictions(dosa("predict m.dosa new.csv"))["labels"].to_list() == ["wet", None]
+
+
 def test_the_recommended_recipe(dosa):
     dosa("fit first.csv --labels last:2 --method dosa --recommended --set n_epochs=1 -o m.dosa")
     expected = DOSAClassifier.recommended(n_epochs=1, random_state=0)
