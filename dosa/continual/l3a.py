@@ -33,8 +33,9 @@ class L3A(ContinualClassifier):
     weight_power : float, default=0.5
         A label weighs (its positives so far) ** −weight_power, scaled to a mean of 1. wᵢ is the
         mean weight of the row's positives, or 1 if it has none.
-    threshold : float, default=0.3
-        A label is predicted where hᵀW, an estimate of its 0 or 1, is above this.
+    threshold : float, default=0.5
+        A label is predicted where hᵀW is above this share of its positives' mean score, which is
+        Cᵀ W / Σ wᵢ yᵢ. A fixed cut would miss that other tasks' rows shrink the scores.
     random_state : int or None, default=None
         Seeds P.
 
@@ -44,8 +45,8 @@ class L3A(ContinualClassifier):
     autocorrelation_ : ndarray of shape (n_neurons, n_neurons)
     cross_correlation_, coef_ : ndarray of shape (n_neurons, labels)
         These four are Pᵀ, A, C and W.
-    positives_ : ndarray of shape (labels,)
-        The positive cells that the tasks have shown.
+    positives_, target_sums_, thresholds_ : ndarray of shape (labels,)
+        The positive cells that the tasks have shown, Σ wᵢ yᵢ, and where hᵀW is cut.
     """
 
     projection_: np.ndarray
@@ -53,6 +54,7 @@ class L3A(ContinualClassifier):
     cross_correlation_: np.ndarray
     coef_: np.ndarray
     positives_: np.ndarray
+    target_sums_: np.ndarray
 
     def __init__(
         self,
@@ -61,7 +63,7 @@ class L3A(ContinualClassifier):
         ridge: float = 1.0,
         confidence: float = 0.7,
         weight_power: float = 0.5,
-        threshold: float = 0.3,
+        threshold: float = 0.5,
         random_state: Any = None,
     ):
         self.n_neurons = n_neurons
@@ -86,20 +88,25 @@ class L3A(ContinualClassifier):
         label_weights /= label_weights.mean()
 
         A, C = self.autocorrelation_.copy(), np.pad(self.cross_correlation_, [(0, 0), (0, n_new)])
+        totals = np.pad(self.target_sums_, (0, n_new))
         for block in gen_batches(len(task.Y), _BLOCK_ROWS):
             H, Y = self._hidden(task.X[block]).astype(np.float32), task.Y[block].copy()
             old = Y[:, :n_old]
             np.copyto(old, expit(H @ self.coef_) > self.confidence, where=np.isnan(old))
             counts = Y.sum(axis=1)
-            roots = np.sqrt(np.where(counts, Y @ label_weights / np.maximum(counts, 1), 1))[:, None]
+            row_weights = np.where(counts, Y @ label_weights / np.maximum(counts, 1), 1)
+            roots = np.sqrt(row_weights, dtype=np.float32)[:, None]
             H *= roots
             A += H.T @ H
-            C += H.T @ (roots * Y).astype(np.float32)
-        self.autocorrelation_, self.cross_correlation_ = A, C
+            C += H.T @ (roots * Y)
+            totals += row_weights @ Y
+        self.autocorrelation_, self.cross_correlation_, self.target_sums_ = A, C, totals
 
         ridged = A.copy()
         ridged[np.diag_indices_from(A)] += self.ridge
         self.coef_ = cho_solve(cho_factor(ridged.T, overwrite_a=True), C)
+        mean_scores = (C * self.coef_).sum(axis=0) / np.where(totals, totals, 1)
+        self.thresholds_ = self.threshold * mean_scores
 
     def _start(self, X: Matrix) -> None:
         n_neurons, rng = self.n_neurons, np.random.default_rng(self.seed_)
@@ -108,10 +115,10 @@ class L3A(ContinualClassifier):
         self.projection_ *= np.sqrt(2 / n_neurons)
         self.autocorrelation_ = np.zeros((n_neurons, n_neurons), np.float32)
         self.cross_correlation_ = self.coef_ = np.zeros((n_neurons, 0), np.float32)
-        self.positives_ = np.zeros(0)
+        self.positives_ = self.target_sums_ = np.zeros(0)
 
     def _hidden(self, X: Matrix) -> np.ndarray:
         return np.maximum(self.feature_weights_.unit_rows(X) @ self.projection_, 0)
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
-        return self._hidden(X) @ self.coef_ - self.threshold
+        return self._hidden(X) @ self.coef_ - self.thresholds_
