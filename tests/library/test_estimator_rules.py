@@ -29,7 +29,7 @@ QUICK = {
     "learning_rate": 0.05,
     "n_neurons": 32,
     "n_layers": 1,
-    "n_components": 64,
+    "n_trees": 10,
     "Cs": (1.0,),
 }
 X = np.random.default_rng(0).random((120, 4))
