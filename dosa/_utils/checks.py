@@ -7,7 +7,6 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_scalar
 
 from dosa._utils.errors import InputError, suggest
 
@@ -59,6 +58,8 @@ def check_sample_weight(weights: Any, n_rows: int) -> np.ndarray | None:
 
 def _check(name: str, value: Any, kind: type, wanted: str, **bounds: Any) -> None:
     """`check_scalar`, which lets booleans, NaN and infinities pass and words its errors tersely."""
+    from sklearn.utils import check_scalar  # slow to import, and some stages check nothing
+
     with suppress(TypeError, ValueError):
         check_scalar(value, name, kind, **bounds)
         if not isinstance(value, bool) and abs(value) < math.inf:
