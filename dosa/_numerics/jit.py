@@ -2,9 +2,11 @@
 
 numba's own cache lives beside the source, which Ray unpacks afresh for every run, and it misses
 an edit to a called function in another file. This one lives in the user's cache, in a folder
-named by the content of the kernel's whole directory. numba keeps CPU types apart within it.
+named by the content of the kernel's file and of all the package's files that this imports, however
+indirectly. So a kernel imports the named tuples that it takes. numba keeps CPU types apart.
 """
 
+import ast
 import gc
 import hashlib
 import os
@@ -17,7 +19,7 @@ from typing import Any
 
 import numba
 from filelock import FileLock
-from numba.core import caching
+from numba.core import caching, codegen, compiler
 from numba.core.compiler_lock import global_compiler_lock
 from platformdirs import user_cache_path
 
@@ -43,6 +45,27 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     return dispatcher
 
 
+class _DeferredLibrary(codegen.JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        # Callers link the copy. Nothing in the original is then in use, so LLVM discards it all.
+        for function in self._final_module.functions:
+            if not function.is_declaration and function.linkage.name == "external":
+                function.linkage = "linkonce_odr"
+        self._shared_module = self._final_module.clone()
+        super()._optimize_final_module()
+
+
+class DeferredCompiler(compiler.Compiler):
+    """A `pipeline_class` for functions that only kernels call: the kernel optimises them, once.
+
+    numba would optimise and assemble a function again for each caller above it.
+    """
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.state.library = _DeferredLibrary(self.state.targetctx.codegen(), "deferred")
+
+
 @contextmanager
 def _without_collector() -> Iterator[None]:
     """numba makes so many objects that looking for garbage slows it noticeably."""
@@ -56,12 +79,29 @@ def _without_collector() -> Iterator[None]:
 
 
 @cache
-def _folder_for(sources: Path) -> Path:
+def _imports(source: Path, root: Path) -> list[Path]:
+    """The files under `root` that `source` imports at its top level."""
+    names = []
+    for statement in ast.parse(source.read_bytes()).body:
+        if isinstance(statement, ast.Import):
+            names += [alias.name for alias in statement.names]
+        elif isinstance(statement, ast.ImportFrom):
+            module = statement.module or ""
+            names += [module, *(f"{module}.{alias.name}" for alias in statement.names)]
+    files = (root / f"{name.replace('.', '/')}.py" for name in names if "." in name)
+    return [file for file in files if file.is_file()]
+
+
+@cache
+def _folder_for(source: Path, module: str) -> Path:
+    root, sources = source.parents[module.count(".")], [source]
+    for file in sources:
+        sources += [found for found in dict.fromkeys(_imports(file, root)) if found not in sources]
     digest = hashlib.sha256(numba.__version__.encode())
-    for source in sorted(sources.glob("*.py")):
-        digest.update(source.read_bytes())
+    for file in sources:
+        digest.update(file.read_bytes())
     home = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("dosa"))
-    return home / "kernels" / f"{sources.name}-{digest.hexdigest()[:16]}"
+    return home / "kernels" / f"{source.stem}-{digest.hexdigest()[:16]}"
 
 
 @cache
@@ -70,8 +110,12 @@ def _announce() -> None:
 
 
 class _Locator(caching.InTreeCacheLocator):
+    def __init__(self, function: Callable[..., Any], source: str) -> None:
+        super().__init__(function, source)
+        self._folder = _folder_for(Path(source), function.__module__)
+
     def get_cache_path(self) -> str:
-        return str(_folder_for(Path(self._py_file).parent))
+        return str(self._folder)
 
 
 class _CacheImpl(caching.CompileResultCacheImpl):

@@ -38,6 +38,11 @@ RECIPES = {
 }
 
 
+def label_shares(targets: np.ndarray) -> np.ndarray:
+    """Each label's share of positive cells among its known ones, with one added to each side."""
+    return ((targets > 0).sum(axis=0) + 1) / ((targets != 0).sum(axis=0) + 2)
+
+
 def label_weights(
     recipe: LossRecipe, targets: np.ndarray, f1: np.ndarray | None = None
 ) -> np.ndarray:
@@ -47,13 +52,11 @@ def label_weights(
     balanced margin loss weighs the classes so that its decision falls there. F is at least that
     of always saying yes, which stands in while no held-out `f1` is known.
     """
-    positive, known = (targets > 0).sum(axis=0), (targets != 0).sum(axis=0)
-    share = (positive + 1) / (known + 2)
-    weights = np.zeros((3, len(share)), np.float32)
+    weights = np.zeros((3, targets.shape[1]), np.float32)
     if not recipe.balanced:
         weights[:2] = 1
         return weights
-    threshold = share
+    threshold = share = label_shares(targets)
     if not recipe.cross_entropy:
         threshold = np.maximum(share / (1 + share), 0 if f1 is None else f1 / 2)
         weights[2] = recipe.trained_margin / np.sqrt(share)

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from dosa._numerics.scaling import SCALINGS, Scaler
 from dosa._utils.checks import check_choice, check_count, check_positive
 from dosa._utils.errors import InputError
-from dosa._utils.state import group_of, join_groups
+from dosa._utils.state import check_shapes, group_of, join_groups
 from dosa.base import Capabilities, ContinualClassifier, Task, dense_chunks
 from dosa.cifdm.network import CountingNetwork, Network
 
@@ -60,6 +60,8 @@ class CIFDMClassifier(ContinualClassifier):
     merged_: dict[str, np.ndarray]  # after it: where the next task starts
     loss_curve_: np.ndarray
 
+    _network_arguments = ("embedding_size", "scaling")
+
     def __init__(
         self,
         *,
@@ -107,7 +109,12 @@ class CIFDMClassifier(ContinualClassifier):
 
     def capabilities(self) -> Capabilities:
         """It can use a GPU and batch seeds."""
-        return replace(super().capabilities(), seeds_together=True, gpu=True, engine="torch")
+        return replace(
+            super().capabilities(),
+            seeds_together=self._can_fit_together(),
+            gpu=True,
+            engine="torch",
+        )
 
     def _learn(self, task: Task) -> None:
         self._learn_together([self], task)
@@ -124,7 +131,11 @@ class CIFDMClassifier(ContinualClassifier):
         lead = models[0]
         lead._refuse_earlier_labels(task)
         first = lead.n_tasks_ == 0
-        scaler = Scaler.fit(task.X, lead.scaling) if first else lead.scaler_
+        scaler = (
+            Scaler.fit(task.X, lead.scaling)
+            if first
+            else lead.scaler_.extended(task.X, lead.scaling)
+        )
         rows = Rows(task.X, scaler, torch_device(lead.device))
         members = [Member(*model._resume()) for model in models]
         descent = Descent(members, rows, lead.learning_rate, lead.batch_size)
@@ -170,3 +181,9 @@ class CIFDMClassifier(ContinualClassifier):
         self.scaler_ = Scaler.from_arrays(group_of(state, "scaler"))
         self.predicting_, self.merged_ = group_of(state, "predicting"), group_of(state, "merged")
         self.loss_curve_ = state["loss_curve"]
+
+    def _check_state(self) -> None:
+        self.scaler_.check(self.n_features_in_)
+        expected = Network.draw(self.n_features_in_, self.embedding_size, np.random.default_rng(0))
+        for arrays in (self.predicting_, self.merged_):
+            check_shapes(arrays, expected.arrays, exactly=False)

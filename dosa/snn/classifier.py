@@ -6,27 +6,40 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from dosa._numerics.rows import scaled_rows
 from dosa._numerics.scaling import Scaler
 from dosa._utils.errors import InputError
-from dosa._utils.state import group_of, join_groups
+from dosa._utils.state import check_shapes, group_of, join_groups
 from dosa.base import Capabilities, Matrix, MultiLabelClassifier, Task, dense_chunks
 from dosa.snn import inference
-from dosa.snn.arguments import check_arguments, choose_engine
-from dosa.snn.job import NetworkMember, NetworkSettings, State
-from dosa.snn.training import train
-from dosa.snn.weights import grown_weights
+from dosa.snn.arguments import check_arguments, check_memory, choose_engine
+from dosa.snn.folds import held_out_scores, tuned_thresholds
+from dosa.snn.job import ENCODERS, NetworkMember, NetworkSettings, State
+from dosa.snn.recommended import RECOMMENDED
+from dosa.snn.scaling import (
+    chosen_scaling,
+    extended_scaler,
+    fit_scaler,
+    network_rows,
+    scaler_from_arrays,
+)
+from dosa.snn.training import Learned, train
+from dosa.snn.weights import grown_weights, with_prior_biases, without_features
 
 if TYPE_CHECKING:
     from dosa.snn.network import DOSANetwork
+
+_SPARSE_BLOCK = 4096  # rows
 
 
 class DOSAClassifier(MultiLabelClassifier):
     """Multi-label classifier that predicts a label where its positive output beats its negative.
 
     The defaults are the paper's, or ours where the paper is silent; see docs/method.md.
+    `recommended` gives a recipe that scores far higher.
 
     Parameters
     ----------
@@ -38,8 +51,10 @@ class DOSAClassifier(MultiLabelClassifier):
     n_steps : int, default=10
         Time steps for each row.
     optimizer : {"adam", "sgd"}, default="adam"
-    scaling : {"minmax", "standard", "none"}, default="minmax"
-        How features become firing probabilities, fitted on the first training rows.
+    scaling : {"minmax", "standard", "robust", "none", "zscore", "tfidf", "auto"}, default="minmax"
+        Fitted on the first training rows. The first three give firing probabilities. The last
+        three give currents for the direct encoder; "auto" is "tfidf" for rows that are mostly
+        zero and never negative, else "zscore".
     output_leak : float, default=0.0
         Share of an output neuron's potential that is lost at each step.
     initial_margin : float or "random", default=1.0
@@ -55,7 +70,23 @@ class DOSAClassifier(MultiLabelClassifier):
         (rows, steps, features), and is not scaled. A callable maps the scaled rows, repeated
         as (steps, rows, features), to spikes.
     backbone : module or import path, default=None
-        Replaces the hidden layers: (steps, rows, features) to (steps, rows, ...).
+        Replaces the hidden layers: (steps, rows, ...) to (steps, rows, ...). A row of X may then
+        have any shape, such as an image's.
+    readout : {"mean", "last"}, default="mean"
+        An output is the mean of tanh of its potential over the steps, or tanh of the last one.
+    hidden_bias : float, default=0.0
+        Added to the hidden neurons' starting biases. At 1 they start at their threshold.
+    output_bias : {"random", "prior"}, default="random"
+        With "prior", a label's outputs start at its share of the training rows.
+    dropout, input_dropout : float, default=0.0
+        Share of the hidden neurons, and of the features, that a training row lacks in all steps.
+    weight_decay : float, default=0.0
+        Each step multiplies the weights, but no bias, by 1 − learning rate × this.
+    schedule : {"constant", "one_cycle"}, default="constant"
+        "one_cycle" rises to `learning_rate` over 30% of a task's steps, then falls to 0.
+    threshold_folds : int, default=0
+        If 2 or more, as many further networks are trained, each without one fold of the rows.
+        Their scores on those rows set each label's threshold for the best F1.
     engine : {"auto", "fused", "torch"}, default="auto"
         "auto" takes the fused engine on a CPU, unless a module or surrogate needs torch.
     device : str, default="cpu"
@@ -71,6 +102,8 @@ class DOSAClassifier(MultiLabelClassifier):
         Named as in ``to_spikingjelly().state_dict()``. A task replaces the arrays.
     loss_curve_ : ndarray of shape (epochs,)
         Mean loss of a training row in each epoch, of all tasks so far.
+    thresholds_ : ndarray of shape (labels,)
+        `decision_function` is y⁺ − y⁻ less these. They are 0 without `threshold_folds`.
     margins_ : ndarray of shape (labels,) or None
         None for a loss that has none.
     margin_curve_ : ndarray of shape (epochs, labels) or None
@@ -84,7 +117,13 @@ class DOSAClassifier(MultiLabelClassifier):
     [[1, 0]]
     """
 
+    _network_arguments = (
+        *("n_layers", "n_neurons", "n_steps", "output_leak", "dual_output", "readout"),
+        *("neuron", "encoder", "backbone", "scaling"),
+    )
+
     scaler_: Scaler
+    thresholds_: np.ndarray
     weights_: State
     loss_state_: State
     loss_curve_: np.ndarray
@@ -109,6 +148,14 @@ class DOSAClassifier(MultiLabelClassifier):
         surrogate: Any = None,
         encoder: Any = "poisson",
         backbone: Any = None,
+        readout: str = "mean",
+        hidden_bias: float = 0.0,
+        output_bias: str = "random",
+        dropout: float = 0.0,
+        input_dropout: float = 0.0,
+        weight_decay: float = 0.0,
+        schedule: str = "constant",
+        threshold_folds: int = 0,
         engine: str = "auto",
         device: str = "cpu",
         n_jobs: int | None = 1,
@@ -130,35 +177,99 @@ class DOSAClassifier(MultiLabelClassifier):
         self.surrogate = surrogate
         self.encoder = encoder
         self.backbone = backbone
+        self.readout = readout
+        self.hidden_bias = hidden_bias
+        self.output_bias = output_bias
+        self.dropout = dropout
+        self.input_dropout = input_dropout
+        self.weight_decay = weight_decay
+        self.schedule = schedule
+        self.threshold_folds = threshold_folds
         self.engine = engine
         self.device = device
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    @classmethod
+    def recommended(cls, **arguments: Any) -> Self:
+        """A classifier with our best recipe, which docs/method.md describes.
+
+        Parameters
+        ----------
+        **arguments
+            Any of the constructor's, in place of the recipe's.
+
+        Returns
+        -------
+        classifier
+            Not yet fitted.
+        """
+        return cls(**RECOMMENDED | arguments)
+
     @property
     def margins_(self) -> np.ndarray | None:
         return None if self.margin_curve_ is None else self.margin_curve_[-1]
 
+    @available_if(lambda model: model.loss == "bce")
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Each label's probability, (2 + y⁺ − y⁻) / 4. Only ``loss="bce"`` trains that to be one.
+
+        With `threshold_folds`, `predict` does not cut it at 0.5.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (rows, features)
+
+        Returns
+        -------
+        ndarray of shape (rows, labels), or (rows, 2) for the two classes if `y` was a vector
+        """
+        check_is_fitted(self)
+        rows = self._check_rows(X, reset=False)
+        shares = (2 + self._differences(rows, self.weights_, self.seed_).astype(float)) / 4
+        shares = shares.clip(0, 1)
+        return np.hstack([1 - shares, shares]) if self.flat_target_ else shares
+
     def to_spikingjelly(self) -> "DOSANetwork":
-        """The fitted network as torch modules, from the output of `encode` to y⁺ and y⁻."""
+        """The fitted network as torch modules.
+
+        Returns
+        -------
+        DOSANetwork
+            From the output of `encode` to y⁺ and y⁻. It leaves `thresholds_` to the caller.
+        """
         from dosa.snn.torch.building import build_network
 
         check_is_fitted(self)
         return build_network(self._settings(), self.weights_, self.seed_).eval()
 
     def encode(self, X: ArrayLike) -> np.ndarray:
-        """The network's input when predicting `X`: (steps, rows, features)."""
+        """The network's input when predicting `X`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (rows, features)
+
+        Returns
+        -------
+        ndarray of shape (steps, rows, features)
+        """
         blocks = [inference.encode(*chunk) for chunk in self._chunks(X)]
         return np.concatenate(blocks, axis=1)
 
     def count_operations(self, X: ArrayLike) -> dict[str, float]:
-        """What the average row of `X` costs to predict; see `dosa.cost`."""
-        return inference.count_operations(self._chunks(X))
+        """What the average row of `X` costs to predict.
 
-    def _settings(self) -> NetworkSettings:
-        return NetworkSettings(
-            **{field.name: getattr(self, field.name) for field in fields(NetworkSettings)}
-        )
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (rows, features)
+
+        Returns
+        -------
+        dict of str to float
+            Parameters, spikes and operations, as docs/cost.md defines them.
+        """
+        return inference.count_operations(self._chunks(X))
 
     def check_arguments(self) -> None:
         check_arguments(self)
@@ -168,22 +279,49 @@ class DOSAClassifier(MultiLabelClassifier):
         engine = self._engine()
         return replace(
             super().capabilities(),
-            seeds_together=engine == "torch",
+            seeds_together=engine == "torch" and self._can_fit_together(),
             gpu=engine == "torch",
             compiles=self._settings().fits_kernels,
             engine=engine,
         )
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "weights_" in state and "thresholds_" not in state:
+            self.thresholds_ = np.zeros(len(self.label_names_), np.float32)
+
+    def _settings(self) -> NetworkSettings:
+        names = (field.name for field in fields(NetworkSettings) if field.name != "row_shape")
+        shape = getattr(self, "row_shape_", None)
+        if shape and self.encoder == "spikes":
+            shape = shape[1:]
+        return NetworkSettings(**{name: getattr(self, name) for name in names}, row_shape=shape)
+
     def _engine(self) -> str:
         return choose_engine(self.engine, self._settings())
+
+    def _takes_any_shape(self) -> bool:
+        return self.backbone is not None
+
+    def _minds_outliers(self) -> bool:
+        return super()._minds_outliers() or (
+            self.n_tasks_ == 0 and self.scaling in ("zscore", "auto")
+        )
+
+    def _warn_of_outliers(self, task: Task) -> None:
+        if chosen_scaling(task.X, self.scaling) != "tfidf":
+            super()._warn_of_outliers(task)
 
     def _check_rows(self, X: Any, *, reset: bool) -> Matrix:
         if self.encoder != "spikes":
             return super()._check_rows(X, reset=reset)
         shape = X.shape if hasattr(X, "shape") else np.shape(X)
-        if len(shape) == 3 and shape[1] == self.n_steps:
+        has_steps = len(shape) > 2 and shape[1] == self.n_steps
+        if has_steps and len(shape) == 3:
             X = np.reshape(X, (shape[0], -1))
-        elif len(shape) != 2 or shape[1] % self.n_steps:
+        elif not (has_steps and self._takes_any_shape()) and (
+            len(shape) != 2 or shape[1] % self.n_steps
+        ):
             raise InputError(
                 f"With encoder='spikes' and n_steps={self.n_steps}, X must be (rows, "
                 f"{self.n_steps}, features) or that flattened, not {shape}."
@@ -193,31 +331,56 @@ class DOSAClassifier(MultiLabelClassifier):
     @classmethod
     def _learn_together(cls, models: Sequence[Self], task: Task) -> None:
         first = models[0]
-        settings, is_first_task = first._settings(), first.n_tasks_ == 0
-        scaling = "none" if first.encoder == "spikes" else first.scaling
-        scaler = Scaler.fit(task.X, scaling) if is_first_task else first.scaler_
-        if is_first_task:
-            for model in models:
-                model.scaler_, model.weights_, model.loss_state_ = scaler, {}, {}
-                model.loss_curve_ = np.empty(0)
+        settings, members = first._settings(), cls._start_task(models, task)
 
         def score(weights: State, indices: np.ndarray, seed: int) -> np.ndarray:
-            blocks = (scaled_rows(block, scaler) for block in dense_chunks(task.X[indices]))
-            return np.concatenate([inference.scores(settings, weights, b, seed) for b in blocks])
+            return first._differences(task.X[indices], weights, seed)
 
-        members = [model._member(task) for model in models]
-        rows = scaled_rows(task.X, scaler)
-        results = train(first._engine(), settings, rows, members, first.n_epochs, score)
-        for model, learned in zip(models, results, strict=True):
+        def fit(starts: list[NetworkMember], shown: np.ndarray | None = None) -> list[Learned]:
+            rows = network_rows(task.X if shown is None else task.X[shown], first.scaler_)
+            on_shown = score if shown is None else lambda w, at, seed: score(w, shown[at], seed)
+            return train(first._engine(), settings, rows, starts, first.n_epochs, on_shown)
+
+        if first.threshold_folds:
+            held_out = held_out_scores(members, first.threshold_folds, fit, score)
+            for model, member, scores in zip(models, members, held_out, strict=True):
+                model.thresholds_ = tuned_thresholds(scores, member, model.thresholds_)
+        for model, learned in zip(models, fit(members), strict=True):
             model.weights_, model.loss_state_ = learned.weights, learned.loss_state
             model.loss_curve_ = np.concatenate([model.loss_curve_, learned.loss_curve])
             model.margin_curve_ = learned.margin_curve
+
+    @staticmethod
+    def _start_task(models: Sequence["DOSAClassifier"], task: Task) -> list[NetworkMember]:
+        """Set each model's scaler, lengthen its thresholds, and return its starting point."""
+        first, n_new = models[0], task.Y.shape[1] - task.n_old
+        scaling = "none" if first.encoder == "spikes" else first.scaling
+        check_memory(first._settings(), *task.X.shape, task.Y.shape[1])
+        if first.n_tasks_ == 0:
+            scaler = fit_scaler(task.X, scaling)
+            for model in models:
+                model.scaler_, model.weights_, model.loss_state_ = scaler, {}, {}
+                model.loss_curve_, model.thresholds_ = np.empty(0), np.empty(0, np.float32)
+        else:
+            scaler = extended_scaler(first.scaler_, task.X, scaling)
+        members = [model._member(task) for model in models]  # SEA's guesses need the old scaler
+        revived = (first.scaler_.factor == 0) & (scaler.factor != 0)
+        if revived.any() and first.backbone is None and first.encoder in ENCODERS:
+            members = [
+                replace(m, weights=without_features(m.weights, revived, m.n_old)) for m in members
+            ]
+        for model in models:
+            model.scaler_, model.thresholds_ = scaler, np.pad(model.thresholds_, (0, n_new))
+        return members
 
     def _member(self, task: Task) -> NetworkMember:
         """The model grown by the task's new labels, with the targets in [-1, 1]."""
         settings, rng = self._settings(), np.random.default_rng([self.seed_, self.n_tasks_])
         n_inputs, n_labels = inference.first_width(settings, task.X.shape[1]), task.Y.shape[1]
         weights = grown_weights(settings, self.weights_, n_inputs, n_labels, rng)
+        targets = np.nan_to_num(2 * task.Y - 1, copy=False)
+        if self.output_bias == "prior":
+            weights = with_prior_biases(settings, weights, targets[:, task.n_old :])
         seed, loss_state = int(rng.integers(2**63)), self.loss_state_
         if recipe := settings.recipe:
             margins = np.ones(n_labels, np.float32)
@@ -226,27 +389,55 @@ class DOSAClassifier(MultiLabelClassifier):
                 margins[:] = rng.standard_normal(n_labels) if is_random else self.initial_margin
                 margins[: task.n_old] = loss_state.get("margins", margins[: task.n_old])
             loss_state = {} if recipe.cross_entropy else {"margins": margins}
-        targets = np.nan_to_num(2 * task.Y - 1)
         return NetworkMember(weights, loss_state, targets, seed, task.n_old)
 
-    def _scores(self, X: np.ndarray) -> np.ndarray:
-        rows = scaled_rows(X, self.scaler_)
-        return inference.scores(self._settings(), self.weights_, rows, self.seed_)
+    def _blocks(self, X: Matrix) -> Iterator[Matrix]:
+        background = self.scaler_.transform(np.zeros(X.shape[1]))
+        if sparse.issparse(X) and inference.takes_sparse_rows(self._settings(), background):
+            return (
+                X[start : start + _SPARSE_BLOCK] for start in range(0, X.shape[0], _SPARSE_BLOCK)
+            )
+        return dense_chunks(X)
+
+    def _scores(self, X: Matrix) -> np.ndarray:
+        return self._differences(X, self.weights_, self.seed_) - self.thresholds_
+
+    def _differences(self, X: Matrix, weights: State, seed: int) -> np.ndarray:
+        """y⁺ − y⁻ of checked rows."""
+        settings, blocks = (
+            self._settings(),
+            (network_rows(b, self.scaler_) for b in self._blocks(X)),
+        )
+        return np.concatenate([inference.scores(settings, weights, rows, seed) for rows in blocks])
 
     def _chunks(self, X: ArrayLike) -> Iterator[inference.Block]:
         """The arguments of the `inference` functions for each block of rows."""
         check_is_fitted(self)
         for block in dense_chunks(self._check_rows(X, reset=False)):
-            yield self._settings(), self.weights_, scaled_rows(block, self.scaler_), self.seed_
+            yield self._settings(), self.weights_, network_rows(block, self.scaler_), self.seed_
 
     def _export_state(self) -> State:
         scaler = self.scaler_.to_arrays()
         state = join_groups(scaler=scaler, weights=self.weights_, loss=self.loss_state_)
         if self.margin_curve_ is not None:
             state["margin_curve"] = self.margin_curve_
-        return state | {"loss_curve": self.loss_curve_}
+        return state | {"loss_curve": self.loss_curve_, "thresholds": self.thresholds_}
 
     def _import_state(self, state: State) -> None:
-        self.scaler_ = Scaler.from_arrays(group_of(state, "scaler"))
+        self.scaler_ = scaler_from_arrays(group_of(state, "scaler"))
         self.weights_, self.loss_state_ = group_of(state, "weights"), group_of(state, "loss")
         self.loss_curve_, self.margin_curve_ = state["loss_curve"], state.get("margin_curve")
+        self.thresholds_ = state.get("thresholds", np.zeros(len(self.label_names_), np.float32))
+
+    def _check_state(self) -> None:
+        settings, n_labels = self._settings(), len(self.label_names_)
+        self.scaler_.check(self.n_features_in_)
+        n_inputs = inference.first_width(settings, self.n_features_in_)
+        expected = grown_weights(settings, {}, n_inputs, n_labels, np.random.default_rng(0))
+        check_shapes(self.weights_, expected, exactly=not settings.has_own_modules)
+        for_labels = {"thresholds": self.thresholds_} | (
+            self.loss_state_ if settings.recipe else {}
+        )
+        check_shapes(
+            for_labels, dict.fromkeys(for_labels, np.zeros(n_labels, np.float32)), exactly=True
+        )

@@ -12,8 +12,13 @@ Block = tuple[NetworkSettings, State, ScaledRows, int]  # the last is the seed
 
 
 def scores(settings: NetworkSettings, weights: State, rows: ScaledRows, seed: int) -> np.ndarray:
-    """y⁺ − y⁻ for dense rows."""
+    """y⁺ − y⁻ for dense rows, or for sparse ones where `takes_sparse_rows`."""
     return _routines(settings).scores(settings, weights, rows, seed)
+
+
+def takes_sparse_rows(settings: NetworkSettings, background: np.ndarray) -> bool:
+    """Currents are summed in the same order, so their zeros can be skipped."""
+    return settings.fits_kernels and settings.encoder == "direct" and not background.any()
 
 
 def encode(settings: NetworkSettings, weights: State, rows: ScaledRows, seed: int) -> np.ndarray:
@@ -26,7 +31,7 @@ def count_operations(blocks: Iterable[Block]) -> dict[str, float]:
     totals, n_rows = np.zeros(4), 0
     for settings, weights, rows, seed in blocks:
         totals += _routines(settings).count_synapses(settings, weights, rows, seed)
-        n_rows += len(rows.values) // len(rows.background)
+        n_rows += rows.n_rows
     scalings = len(rows.background) * (settings.encoder != "spikes")
     comparisons = len(rows.background) * settings.n_steps * (settings.encoder == "poisson")
     spikes, accumulates, multiply_accumulates, dense = (totals / n_rows).tolist()

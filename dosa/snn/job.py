@@ -1,7 +1,7 @@
 """What an estimator hands to an engine, and what it gets back."""
 
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -12,6 +12,12 @@ ENCODERS = ("poisson", "direct", "spikes")
 
 State = dict[str, np.ndarray]  # a torch module's state_dict, as arrays
 Penalty = dict[str, tuple[np.ndarray, np.ndarray]]  # a strength and an anchor for each weight
+
+
+def pooling_weights(n_steps: int, leak: float) -> np.ndarray:
+    """Each step's share in an output neuron's last potential, which goes as (1 − leak)^age."""
+    shares = (1.0 - leak) ** np.arange(n_steps)[::-1]
+    return (shares / shares.sum()).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,16 @@ class NetworkSettings:
     backbone: Any
     device: str
     n_jobs: int | None
+    readout: str
+    dropout: float
+    input_dropout: float
+    weight_decay: float
+    schedule: str
+    hidden_bias: float
+    row_shape: tuple[int, ...] | None = None  # of one step's input to a backbone, if not flat
+
+    def without_dropout(self) -> Self:
+        return replace(self, dropout=0.0, input_dropout=0.0)
 
     @property
     def recipe(self) -> LossRecipe | None:
@@ -65,8 +81,8 @@ class NetworkMember:
 class NetworkTrainer(Protocol):
     """Trains some members on the same rows. Each list has an entry for each member."""
 
-    def run_epoch(self, orders: list[np.ndarray]) -> list[float]:
-        """Visit the rows in these orders, and return the summed losses."""
+    def run_epoch(self, orders: list[np.ndarray], rates: np.ndarray) -> list[float]:
+        """Visit the rows in these orders, with a learning rate for each batch; sum the losses."""
 
     def weights(self) -> list[State]: ...
 

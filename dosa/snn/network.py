@@ -1,10 +1,12 @@
 """DOSA as SpikingJelly modules. Both engines train this model. Time is always the first axis."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from spikingjelly.activation_based import functional
 from torch import Tensor, nn
+
+from dosa.snn.job import pooling_weights
 
 
 class DualOutputHead(nn.Module):
@@ -15,10 +17,13 @@ class DualOutputHead(nn.Module):
 
     Parameters
     ----------
+    in_features, n_labels : int
     leak : float, default=0.0
         Share of the potential that is lost at each step.
     dual : bool, default=True
         If False there is one layer, and y⁻ is −y⁺.
+    readout : {"mean", "last"}, default="mean"
+        "last" takes tanh of the last potential alone, over what a steady input of 1 would reach.
 
     >>> positive, negative = DualOutputHead(20, 3)(torch.ones(10, 32, 20))
     >>> positive.shape
@@ -26,14 +31,24 @@ class DualOutputHead(nn.Module):
     """
 
     def __init__(
-        self, in_features: int, n_labels: int, *, leak: float = 0.0, dual: bool = True
+        self,
+        in_features: int,
+        n_labels: int,
+        *,
+        leak: float = 0.0,
+        dual: bool = True,
+        readout: str = "mean",
     ) -> None:
         super().__init__()
-        self.leak = leak
+        self.leak, self.readout = leak, readout
         self.positive = nn.Linear(in_features, n_labels)
         self.negative = nn.Linear(in_features, n_labels) if dual else None
 
     def forward(self, spikes: Tensor) -> tuple[Tensor, Tensor]:
+        if self.readout == "last":  # the layers are linear, so their input can be pooled
+            shares = pooling_weights(len(spikes), self.leak).tolist()
+            spikes = torch.stack([s * share for s, share in zip(spikes, shares, strict=True)])
+            spikes = spikes.sum(dim=0, keepdim=True)
         positive = self._accumulate(self.positive(spikes))
         if self.negative is None:
             return positive, -positive
@@ -52,19 +67,42 @@ class DOSANetwork(nn.Module):
     """A backbone in front of a `DualOutputHead`. Every call starts from rest.
 
     The input is spikes, or, with an `encoder`, the scaled rows repeated at each step.
+
+    Parameters
+    ----------
+    backbone : module
+        From (steps, rows, ...) to (steps, rows, neurons).
+    head : DualOutputHead
+    encoder : module, optional
+    row_shape : tuple of int, optional
+        The shape in which the encoder or backbone gets one step of a row.
     """
 
     def __init__(
-        self, backbone: nn.Module, head: DualOutputHead, *, encoder: nn.Module | None = None
+        self,
+        backbone: nn.Module,
+        head: DualOutputHead,
+        *,
+        encoder: nn.Module | None = None,
+        row_shape: tuple[int, ...] | None = None,
     ) -> None:
         super().__init__()
         self.encoder = nn.Identity() if encoder is None else encoder
-        self.backbone, self.head = backbone, head
+        self.backbone, self.head, self.row_shape = backbone, head, row_shape
         functional.set_step_mode(self, "m")
 
-    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, inputs: Tensor, masks: Sequence[Tensor] = ()) -> tuple[Tensor, Tensor]:
+        """y⁺ and y⁻. Dropout `masks`, (rows, neurons), multiply each pair of backbone modules."""
         functional.reset_net(self)
-        return self.head(self.backbone(self.encoder(inputs)))
+        if self.row_shape:
+            inputs = inputs.reshape(*inputs.shape[:2], *self.row_shape)
+        activity = self.encoder(inputs)
+        if not masks:
+            return self.head(self.backbone(activity))
+        modules = list(self.backbone.children())
+        for first, second, mask in zip(modules[::2], modules[1::2], masks, strict=True):
+            activity = second(first(activity)) * mask
+        return self.head(activity)
 
 
 def hidden_layers(

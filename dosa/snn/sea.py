@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from dosa._numerics.rows import scaled_rows
 from dosa._utils.checks import check_choice
 from dosa._utils.errors import InputError
 from dosa._utils.targets import column_names
-from dosa.base import ContinualClassifier, Matrix, Task, dense_chunks
+from dosa.base import ContinualClassifier, Matrix, Task
 from dosa.snn.classifier import DOSAClassifier
 from dosa.snn.job import NetworkMember, State
 from dosa.snn.penalty import checked_penalty
+from dosa.snn.scaling import network_rows
 from dosa.snn.training import squared_gradients
 
 _LEAST_MARGIN = 1e-6
@@ -75,6 +75,14 @@ class SEAClassifier(DOSAClassifier, ContinualClassifier):
         surrogate: Any = None,
         encoder: Any = "poisson",
         backbone: Any = None,
+        readout: str = "mean",
+        hidden_bias: float = 0.0,
+        output_bias: str = "random",
+        dropout: float = 0.0,
+        input_dropout: float = 0.0,
+        weight_decay: float = 0.0,
+        schedule: str = "constant",
+        threshold_folds: int = 0,
         engine: str = "auto",
         device: str = "cpu",
         n_jobs: int | None = 1,
@@ -97,6 +105,14 @@ class SEAClassifier(DOSAClassifier, ContinualClassifier):
             surrogate=surrogate,
             encoder=encoder,
             backbone=backbone,
+            readout=readout,
+            hidden_bias=hidden_bias,
+            output_bias=output_bias,
+            dropout=dropout,
+            input_dropout=input_dropout,
+            weight_decay=weight_decay,
+            schedule=schedule,
+            threshold_folds=threshold_folds,
             engine=engine,
             device=device,
             n_jobs=n_jobs,
@@ -104,6 +120,11 @@ class SEAClassifier(DOSAClassifier, ContinualClassifier):
         )
         self.old_labels = old_labels
         self.freeze_old = freeze_old
+
+    @classmethod
+    def recommended(cls, **arguments: Any) -> Self:
+        """`DOSAClassifier.recommended`, which distils the old labels, so their thresholds hold."""
+        return super().recommended(**{"old_labels": "soft"} | arguments)
 
     def check_arguments(self) -> None:
         super().check_arguments()
@@ -185,7 +206,7 @@ class SEAClassifier(DOSAClassifier, ContinualClassifier):
         task = draft._open_task(X, y, labels, {}, is_batch=False, classes=None)
         if strangers := draft.label_names_[task.n_old :]:
             raise InputError(f"The labels {strangers} have not been learned. Call fit_task first.")
-        rows, member = scaled_rows(task.X, self.scaler_), super()._member(task)
+        rows, member = network_rows(task.X, self.scaler_), super()._member(task)
         return squared_gradients(self._engine(), self._settings(), rows, member)
 
     def _member(self, task: Task) -> NetworkMember:
@@ -207,9 +228,9 @@ class SEAClassifier(DOSAClassifier, ContinualClassifier):
         """Targets in [-1, 1] for the labels learned so far."""
         if kind == "negative":
             return np.array(-1)
-        scores = np.concatenate([self._scores(block) for block in dense_chunks(X)])
+        scores = self._differences(X, self.weights_, self.seed_)
         if kind == "hard":
-            return np.where(scores > 0, 1, -1)
+            return np.where(scores > self.thresholds_, 1, -1)
         scale = _FULL_SCORE if self.margins_ is None else np.abs(self.margins_)
         return np.clip(scores / np.maximum(scale, _LEAST_MARGIN), -1, 1)
 

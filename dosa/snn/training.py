@@ -12,6 +12,8 @@ from dosa._numerics.rows import ScaledRows
 from dosa.snn.job import NetworkMember, NetworkSettings, NetworkTrainer, State
 from dosa.snn.online import OnlineWeights, Scorer
 
+_WARM_UP = 0.3  # share of a "one_cycle" schedule in which the rate rises
+
 
 @dataclass(frozen=True)
 class Learned:
@@ -44,20 +46,35 @@ def train(
             trainer.set_label_weights([one.update(weights) for one, weights in pairs])
 
     with _own_draws(engine, settings, members[0].seed):
-        return _run_epochs(_trainer(engine, settings, rows, members), members, n_epochs, reweigh)
+        trainer = _trainer(engine, settings, rows, members)
+        return _run_epochs(trainer, settings, members, n_epochs, reweigh)
 
 
 def squared_gradients(
     engine: str, settings: NetworkSettings, rows: ScaledRows, member: NetworkMember
 ) -> State:
     """The mean over the rows of (∂ row's loss / ∂ weight)²."""
+    settings = replace(settings.without_dropout(), batch_size=1)
     if engine == "fused" and settings.recipe:
         from dosa.snn.fused.trainer import FusedTrainer
 
-        return FusedTrainer(replace(settings, batch_size=1), rows, member).squared_gradients()
+        return FusedTrainer(settings, rows, member, may_list=False).squared_gradients()
     from dosa.snn.torch import fisher
 
     return fisher.squared_gradients(settings, rows, member)
+
+
+def learning_rates(settings: NetworkSettings, n_rows: int, epoch: int, n_epochs: int) -> np.ndarray:
+    """The rate for each batch of an epoch.
+
+    "one_cycle" is a half cosine from 0 up to the learning rate, and a longer one back to 0.
+    """
+    n_batches = -(-n_rows // settings.batch_size)
+    if settings.schedule == "constant":
+        return np.full(n_batches, float(settings.learning_rate))
+    progress = (epoch + (np.arange(n_batches) + 0.5) / n_batches) / n_epochs
+    angles = np.interp(progress, [0, _WARM_UP, 1], [0, np.pi / 2, np.pi])
+    return settings.learning_rate * np.sin(angles) ** 2
 
 
 def _trainer(
@@ -84,6 +101,7 @@ def _own_draws(engine: str, settings: NetworkSettings, seed: int) -> AbstractCon
 
 def _run_epochs(
     trainer: NetworkTrainer,
+    settings: NetworkSettings,
     members: list[NetworkMember],
     n_epochs: int,
     after_epoch: Callable[[NetworkTrainer], None],
@@ -92,7 +110,8 @@ def _run_epochs(
     shufflers = [np.random.default_rng([member.seed, 1]) for member in members]
     losses, margins = [], []
     for epoch in trange(n_epochs, unit="epoch", delay=3, leave=False, disable=None):
-        losses.append(trainer.run_epoch([rng.permutation(n_rows) for rng in shufflers]))
+        rates = learning_rates(settings, n_rows, epoch, n_epochs)
+        losses.append(trainer.run_epoch([rng.permutation(n_rows) for rng in shufflers], rates))
         _check_finite(losses[-1], epoch)
         margins.append([state.get("margins") for state in trainer.loss_states()])
         after_epoch(trainer)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dosa._numerics.loss_recipes import label_shares
 from dosa.snn.job import NetworkSettings, State
 
 
@@ -15,6 +16,35 @@ def grown_weights(
         for name, new in _linear(side, width, n_labels - n_old, rng).items():
             weights[name] = np.concatenate([weights[name], new])
     return weights
+
+
+def with_prior_biases(settings: NetworkSettings, weights: State, targets: np.ndarray) -> State:
+    """For the last labels, whose `targets` these are, y⁺ = −y⁻ starts near 2π − 1.
+
+    π is a label's share of the rows, so that this is where cross-entropy would rest without input.
+    """
+    n_steps, shares = settings.n_steps, label_shares(targets)
+    potentials = np.cumsum((1.0 - settings.output_leak) ** np.arange(n_steps))  # for a bias of 1
+    bias = np.arctanh(2 * shares - 1) / (1 if settings.readout == "last" else potentials.mean())
+    weights = dict(weights)
+    for side, sign in zip(head_sides(weights), (1, -1), strict=False):
+        earlier = weights[f"{side}.bias"][: len(weights[f"{side}.bias"]) - len(bias)]
+        weights[f"{side}.bias"] = np.concatenate([earlier, sign * bias], dtype=np.float32)
+    return weights
+
+
+def without_features(weights: State, features: np.ndarray, n_old: int) -> State:
+    """With zero weights from these features, which were never trained, to all that is old."""
+    weights, hidden = dict(weights), linear_layers(weights)
+    for layer in hidden[:1] or head_sides(weights):
+        weights[f"{layer}.weight"] = matrix = weights[f"{layer}.weight"].copy()
+        matrix[: None if hidden else n_old, features] = 0
+    return weights
+
+
+def decays(name: str) -> bool:
+    """Whether weight decay acts on a parameter. It spares biases, time constants and margins."""
+    return name.endswith(".weight")
 
 
 def head_sides(weights: State) -> list[str]:
@@ -32,6 +62,7 @@ def _first_weights(settings: NetworkSettings, width: int, rng: np.random.Generat
     weights: State = {}
     for layer in range(settings.n_layers if settings.backbone is None else 0):
         weights |= _linear(f"backbone.{2 * layer}", width, settings.n_neurons, rng)
+        weights[f"backbone.{2 * layer}.bias"] += np.float32(settings.hidden_bias)
         if settings.neuron == "plif":
             weights[f"backbone.{2 * layer + 1}.w"] = np.zeros((), np.float32)
         width = settings.n_neurons

@@ -39,8 +39,12 @@ def build_network(settings: NetworkSettings, weights: State, seed: int) -> DOSAN
         else:
             backbone = _own_backbone(settings)
         dual = "head.negative.weight" in weights
-        head = DualOutputHead(width, n_labels, leak=settings.output_leak, dual=dual)
-        network = DOSANetwork(backbone, head, encoder=_own_encoder(settings))
+        head = DualOutputHead(
+            width, n_labels, leak=settings.output_leak, dual=dual, readout=settings.readout
+        )
+        network = DOSANetwork(
+            backbone, head, encoder=_own_encoder(settings), row_shape=settings.row_shape
+        )
     strays = network.load_state_dict(to_tensors(weights), strict=False).unexpected_keys
     if strays:
         raise InputError(f"The weights {strays} do not fit this network. Fit it afresh.")
@@ -54,7 +58,7 @@ def first_width(settings: NetworkSettings, n_features: int) -> int:
         if settings.backbone is not None:
             front.append(_own_backbone(settings))
         functional.set_step_mode(front, "m")
-        output = front.eval()(torch.zeros(settings.n_steps, 2, n_features))
+        output = front.eval()(torch.zeros(settings.n_steps, 2, *settings.row_shape or [n_features]))
     if not isinstance(output, Tensor) or output.ndim != 3 or output.shape[1] != 2:
         raise InputError(
             "An encoder or backbone takes a (steps, rows, features) tensor and must return one, "

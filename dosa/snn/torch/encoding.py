@@ -20,3 +20,13 @@ def encode(settings: NetworkSettings, batch: Tensor, generators: list[torch.Gene
         member_words.random_(-(2**63), None, generator=generator)
     draws = words.view(torch.int16)[:, :n_draws].float().view(shape)
     return draws.lt_((batch * 2**16 - 2**15).round().unsqueeze(1)).transpose(0, 1)
+
+
+def dropout_mask(
+    share: float, shape: tuple[int, ...], generators: list[torch.Generator], like: Tensor
+) -> Tensor:
+    """(members, *shape): 0 with the probability `share`, else 1 / (1 − share)."""
+    masks = like.new_empty(len(generators), *shape)
+    for mask, generator in zip(masks, generators, strict=True):
+        mask.bernoulli_(1 - share, generator=generator)
+    return masks / (1 - share)

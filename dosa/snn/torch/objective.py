@@ -11,7 +11,14 @@ from dosa._utils.errors import InputError
 from dosa._utils.imports import import_object
 from dosa.losses import get_loss
 from dosa.snn.job import NetworkMember, NetworkSettings, State
-from dosa.snn.torch.tensors import freeze_labels, new_optimizer, seeded, to_arrays, to_tensors
+from dosa.snn.torch.tensors import (
+    freeze_labels,
+    new_optimizer,
+    seeded,
+    set_rate,
+    to_arrays,
+    to_tensors,
+)
 
 
 class Objective(nn.Module):
@@ -57,12 +64,15 @@ class StandaloneObjective(Objective):
         parameters = list(self.parameters())
         self._optimizer = new_optimizer(settings, parameters) if parameters else None
 
-    def step(self, outputs: np.ndarray, indices: np.ndarray) -> tuple[float, np.ndarray]:
+    def step(
+        self, outputs: np.ndarray, indices: np.ndarray, rate: float
+    ) -> tuple[float, np.ndarray]:
         """The loss of (y⁺ and y⁻, rows, labels), and its gradient in the same shape."""
         both = torch.from_numpy(outputs).requires_grad_()
         value = self.forward(*both.unbind(), torch.from_numpy(indices))  # type: ignore[call-arg]
         value.backward()
         if self._optimizer:
+            set_rate(self._optimizer, rate)
             self._optimizer.step()
             self._optimizer.zero_grad()
         return value.item(), np.zeros_like(outputs) if both.grad is None else both.grad.numpy()

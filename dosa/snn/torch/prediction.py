@@ -33,11 +33,15 @@ def count_synapses(
     """Spikes, accumulates, multiply-accumulates and dense operations, summed over the rows."""
     network = build_network(settings, weights, seed).eval()
     counts = np.zeros(4)
+    is_steady = settings.encoder == "direct" and settings.backbone is None
+    steady = next(iter(network.backbone.children()), None) if is_steady else None
 
     def count_spikes(_module: nn.Module, _inputs: object, output: Tensor) -> None:
         counts[0] += _is_binary(output) * float(output.sum())
 
     def count_products(layer: Any, inputs: tuple[Tensor], _output: Tensor) -> None:
+        if layer is steady:  # a steady current is multiplied once
+            inputs = (inputs[0][:1],)
         ones = copy(layer)
         ones._parameters = {"weight": torch.ones_like(layer.weight), "bias": None}
         active = ones.forward((inputs[0] != 0).float())

@@ -30,8 +30,14 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
 
 
 def new_optimizer(settings: NetworkSettings, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
+    """Without weight decay, which the trainer applies."""
     kind = torch.optim.Adam if settings.optimizer == "adam" else torch.optim.SGD
     return kind(parameters, lr=settings.learning_rate, fused=True)
+
+
+def set_rate(optimizer: torch.optim.Optimizer, rate: float) -> None:
+    for group in optimizer.param_groups:
+        group["lr"] = rate
 
 
 def freeze_labels(parameter: Tensor, n_labels: int, axis: int) -> None:

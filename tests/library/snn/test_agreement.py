@@ -1,5 +1,7 @@
 """The fused kernels against SpikingJelly and autograd."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,12 +9,19 @@ from scipy import sparse
 
 from dosa import DOSAClassifier, SEAClassifier
 from dosa._numerics.loss_recipes import RECIPES
+from dosa.losses import MarginLoss
 from dosa.snn.fused.buffers import layer_input, named_views
 from dosa.snn.fused.trainer import FusedTrainer
 from dosa.snn.torch.building import build_network
 from dosa.snn.torch.encoding import encode
 from dosa.snn.torch.objective import Objective
 from dosa.snn.torch.trainer import TorchTrainer
+
+
+def few_features(n_rows, sure=0.0):
+    """Rows that are mostly zero; the share `sure` of their values is 1."""
+    rng = np.random.default_rng(0)
+    return (rng.random((n_rows, 60)) + sure).clip(0, 1) * (rng.random((n_rows, 60)) < 0.08)
 
 
 def assert_close(found, expected, name, tolerance=1e-4):
@@ -25,23 +34,32 @@ def assert_close(found, expected, name, tolerance=1e-4):
 def assert_one_batch_agrees(settings, rows, members):
     (member,) = members
     n_rows, n_labels = member.targets.shape
-    fused = FusedTrainer(settings, rows, member)
-    (value,) = fused.run_epoch([np.arange(n_rows)])
+    fused = FusedTrainer(replace(settings, optimizer="sgd"), rows, member)
+    (value,) = fused.run_epoch([np.arange(n_rows)], np.ones(1))
     net, work = fused._net, fused._works[0]
 
     network = build_network(settings, member.weights, seed=0)
     objective = Objective(settings, member, torch.device("cpu"))
-    outputs = network(torch.tensor(layer_input(net, work, 0, n_rows)))
+    masks = work.masks[:, : n_rows * settings.n_neurons].reshape(-1, n_rows, settings.n_neurons)
+    masks = list(torch.tensor(masks)) if settings.dropout else []
+    outputs = network(torch.tensor(layer_input(net, work, 0, n_rows)), masks)
     expected = objective(*outputs, torch.arange(n_rows))
     expected.backward()
 
     assert_close(work.outputs[..., :n_labels], torch.stack(outputs).detach(), "outputs", 1e-5)
     assert value == pytest.approx(expected.item(), rel=1e-4)
     gradients = named_views(net, work.gradient)
+    if net.listed:  # the first layer's gradient is never stored, but one step of SGD shows it
+        gradients |= {
+            name: member.weights[name] - after
+            for name, after in fused.weights()[0].items()
+            if name.endswith("weight")
+        }
     for name, parameter in [*network.named_parameters(), *objective.loss.named_parameters()]:
         if parameter.requires_grad:
             # A time constant's gradient is one sum of many terms that nearly cancel.
             assert_close(gradients[name], parameter.grad, name, 1e-3 if name[-1] == "w" else 1e-4)
+    return net, work
 
 
 @pytest.mark.parametrize("n_layers", [0, 1, 2, 3])
@@ -63,11 +81,73 @@ def test_outputs_and_every_gradient_agree(job, loss, n_layers):
         {"n_neurons": 10, "n_features": 440, "n_labels": 14, "n_rows": 32},
         {"n_neurons": 57, "n_layers": 2, "n_labels": 31},
         {"n_layers": 0, "n_labels": 60, "loss": "mm_exp"},
+        {"n_neurons": 150, "n_layers": 2, "n_labels": 40, "encoder": "direct"},
+        {"readout": "last"},
+        {"readout": "last", "output_leak": 0.3, "n_layers": 0},
+        {"readout": "last", "encoder": "direct", "n_layers": 0},
+        {"readout": "last", "dropout": 0.4, "input_dropout": 0.2, "encoder": "direct"},
+        {"dropout": 0.3, "input_dropout": 0.2},
+        {"dropout": 0.3, "neuron": "relu"},
     ],
     ids=str,
 )
 def test_other_shapes_and_choices_agree(job, arguments):
     assert_one_batch_agrees(*job(**arguments))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {},
+        {"n_layers": 0, "readout": "last"},
+        {"n_neurons": 70, "encoder": "direct", "input_dropout": 0.2},
+        {"n_neurons": 1, "n_layers": 1, "input_dropout": 0.2},
+    ],
+    ids=str,
+)
+def test_listed_inputs_agree(job, arguments):
+    net, _ = assert_one_batch_agrees(*job(X=few_features(13, sure=0.5), **arguments))
+    assert net.listed
+
+
+@pytest.mark.parametrize("arguments", [{}, {"dropout": 0.3}, {"readout": "last"}], ids=str)
+def test_listed_spikes_agree(job, arguments):
+    settings, rows, (member,) = job(n_layers=2, n_neurons=70, n_labels=33, **arguments)
+    for layer in (0, 2):
+        member.weights[f"backbone.{layer}.bias"] -= 1.5
+    _, work = assert_one_batch_agrees(settings, rows, [member])
+    assert work.listed_activity[1].any()
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"n_layers": 1},
+        {"n_layers": 1, "optimizer": "sgd", "n_neurons": 64},
+        {"n_layers": 0, "freeze_old": True},
+        {"n_layers": 0, "batch_size": 1, "n_epochs": 1, "n_rows": 300},  # more steps than are kept
+        {"n_layers": 1, "loss": MarginLoss(), "threshold_folds": 0},
+        {"n_layers": 2, "penalised": True},
+        {"n_layers": 1, "scaling": "zscore"},
+    ],
+    ids=str,
+)
+def test_whole_fits_of_the_recipe_agree_though_idle_features_are_skipped(arguments):
+    arguments = {"n_neurons": 20, "n_epochs": 2, "batch_size": 8, "threshold_folds": 2} | arguments
+    X, is_penalised = few_features(arguments.pop("n_rows", 50)), arguments.pop("penalised", False)
+    Y, models = np.random.default_rng(1).random((len(X), 4)) < 0.3, []
+    for engine in ("fused", "torch"):
+        model = SEAClassifier.recommended(**arguments, engine=engine, random_state=0)
+        model.set_params(
+            dropout=0, input_dropout=0, weight_decay=2, old_labels="hard", learning_rate=0.002
+        )
+        weights = model.fit_task(X, Y[:, :2]).weights_
+        penalty = {name: (0.1, 0 * w) for name, w in weights.items()} if is_penalised else None
+        models.append(model.fit_task(X, Y[:, 2:], penalty=penalty))
+    fused, by_torch = models
+    for name, array in by_torch.weights_.items():
+        np.testing.assert_allclose(fused.weights_[name], array, atol=2e-5, err_msg=name)
+    np.testing.assert_allclose(fused.thresholds_, by_torch.thresholds_, atol=1e-3)
 
 
 @pytest.mark.parametrize("optimizer", ["adam", "sgd"])
@@ -98,13 +178,22 @@ def test_whole_fits_agree_on_inputs_that_always_or_never_fire(optimizer, loss, f
 
 
 def test_batched_members_agree_with_separate_fits(job):
-    settings, rows, members = job(n_members=3, n_rows=40, batch_size=16)
+    settings, rows, members = job(
+        n_members=3,
+        n_rows=40,
+        batch_size=16,
+        dropout=0.2,
+        input_dropout=0.1,
+        weight_decay=1,
+        readout="last",
+    )
+    rates = np.array([1e-3, 2e-3, 1e-3])
     orders = [np.random.default_rng(seed).permutation(40) for seed in range(3)]
     together = TorchTrainer(settings, rows, members)
-    losses = together.run_epoch(orders)
+    losses = together.run_epoch(orders, rates)
     for index, member in enumerate(members):
         alone = TorchTrainer(settings, rows, [member])
-        assert alone.run_epoch([orders[index]]) == pytest.approx([losses[index]], rel=1e-5)
+        assert alone.run_epoch([orders[index]], rates) == pytest.approx([losses[index]], rel=1e-5)
         found = together.weights()[index] | together.loss_states()[index]
         for name, array in (alone.weights()[0] | alone.loss_states()[0]).items():
             assert found[name].shape == array.shape

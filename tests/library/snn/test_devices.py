@@ -20,7 +20,7 @@ def on_meta(monkeypatch):
 
     def run(settings, rows, members):
         orders = torch.zeros(len(members), len(members[0].targets), dtype=int, device="meta")
-        return TorchTrainer(settings, rows, members).queue_epoch(orders)
+        return TorchTrainer(settings, rows, members).queue_epoch(orders, np.ones(2))
 
     return run
 

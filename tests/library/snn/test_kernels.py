@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import sparse, stats
 from scipy.special import expit
 
 from dosa import DOSAClassifier
@@ -40,7 +40,7 @@ def test_the_surrogate_keeps_its_stated_bounds():
     @numba.njit
     def apply(x):
         for at in range(0, len(x), 8):
-            store(x, at, functions.sigmoid_slope(load(x, at, 8)))
+            store(x, at, functions.surrogate_gradient(load(x, at, 8)))
         return x
 
     x = np.linspace(-40, 40, 2**20, dtype=np.float32)
@@ -88,7 +88,7 @@ def test_training_draws_fresh_spikes_for_every_row_and_epoch(job):
     settings, rows, (member,) = job(X=np.full((2, 100), 0.5))
     fused, trains = trainer.FusedTrainer(settings, rows, member), []
     for _ in range(2):
-        fused.run_epoch([np.arange(2)])
+        fused.run_epoch([np.arange(2)], np.zeros(1))
         spikes = layer_input(fused._net, fused._works[0], 0, 2)
         trains.extend(spikes.swapaxes(0, 1).reshape(2, -1))
     assert np.abs(np.corrcoef(trains) - np.eye(4)).max() < 0.15
@@ -97,15 +97,20 @@ def test_training_draws_fresh_spikes_for_every_row_and_epoch(job):
 @given(
     n_rows=st.integers(1, 40),
     n_features=st.integers(1, 70),
-    n_labels=st.integers(1, 20),
-    n_neurons=st.integers(1, 40),
+    n_labels=st.integers(1, 40),
+    n_neurons=st.integers(1, 80),
     n_layers=st.integers(0, 2),
     n_steps=st.integers(1, 12),
     encoder=st.sampled_from(["poisson", "direct"]),
+    readout=st.sampled_from(["mean", "last"]),
+    dropout=st.sampled_from([0, 0.3]),
+    input_dropout=st.sampled_from([0, 0.3]),
+    density=st.sampled_from([1, 0.1]),
 )
-def test_kernels_stay_inside_their_buffers(n_rows, n_features, n_labels, **arguments):
+def test_kernels_stay_inside_their_buffers(n_rows, n_features, n_labels, density, **arguments):
     """Each buffer is followed by poison, which a stray read spreads and a stray write changes."""
     X = np.random.default_rng(0).random((n_rows, n_features))
+    X = X if density == 1 else sparse.csr_array(X * (density > X))
     Y = np.random.default_rng(1).random((n_rows, n_labels)) < 0.5
     guards = []
 
@@ -134,7 +139,13 @@ def test_threads_share_a_wide_fit_and_reach_the_same_weights(job):
         )
         fused = trainer.FusedTrainer(settings, rows, member)
         assert len(fused._works) == n_jobs
-        results.append((fused.run_epoch([np.arange(33)]), *fused.weights(), *fused.loss_states()))
+        results.append(
+            (
+                fused.run_epoch([np.arange(33)], np.full(2, 1e-3)),
+                *fused.weights(),
+                *fused.loss_states(),
+            )
+        )
     (loss, weights, margins), (other_loss, other_weights, other_margins) = results
     assert other_loss == pytest.approx(loss, rel=1e-5)
     for name, array in (weights | margins).items():

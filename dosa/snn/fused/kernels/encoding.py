@@ -1,28 +1,48 @@
-"""Rows to spikes. A draw is a hash of the row's key, the step and the feature."""
+"""Rows to the network's input. A draw is a hash of the row's key and a counter."""
 
 from typing import Any
 
 import numpy as np
 
-from dosa.snn.fused.kernels.lanes import inlined, load, prefetch, view
+from dosa._numerics.rows import ScaledRows
+from dosa.snn.fused.kernels.lanes import helper, inlined, load, prefetch, store, view
+from dosa.snn.fused.kernels.structures import Net, Work
 from dosa.snn.fused.kernels.tables import store_spikes
 
 _LEVELS = 2**15  # a probability is rounded to a multiple of one over this
 _COUNTER = np.arange(16, dtype=np.uint32)
 _GOLDEN = 0x9E3779B9  # 2**32 over the golden ratio
 _MIXERS = (0x7FEB352D, 0x846CA68B)  # Wellons's low-bias constants for this shape of hash
+_ONE = 0x3F800000  # the bits of 1.0
 
 
 @inlined
-def _noise(counter: Any, salt: Any) -> Any:
-    """Two numbers a lane, below `_LEVELS`."""
+def _hashed(counter: Any, salt: Any) -> Any:
     bits = (counter ^ (counter >> 16)) * _MIXERS[0] + salt
     bits = (bits ^ (bits >> 15)) * _MIXERS[1]
-    return view(bits ^ (bits >> 16), np.uint16) >> 1
+    return bits ^ (bits >> 16)
+
+
+@helper
+def _uniform(key: np.uint64, stream: int, count: int, out: np.ndarray) -> None:
+    """Draws from [0, 1). A row's streams are independent, of each other and of `encode`."""
+    counter = load(_COUNTER, 0, 16) * _GOLDEN + key
+    salt = np.int64(key >> np.uint64(32)) + (stream + 1) * _GOLDEN
+    for at in range(0, count, 16):
+        store(out, at, view((_hashed(counter, salt) >> 9) ^ _ONE, np.float32) - 1)
+        counter = counter + 16 * _GOLDEN
+
+
+@helper
+def dropout_mask(key: np.uint64, layer: int, share: float, count: int, out: np.ndarray) -> None:
+    """0 with the probability `share`, else 1 / (1 − share). Layer 0 is the input."""
+    _uniform(key, -2 - layer, count, out)
+    for at in range(0, count, 16):
+        store(out, at, (load(out, at, 16) >= share) * (1 / (1 - share)))
 
 
 @inlined
-def gather(rows: Any, index: int, out: np.ndarray) -> None:
+def _gather(rows: ScaledRows, index: int, out: np.ndarray) -> None:
     """One row of dense or sparse `rows`."""
     n_features = len(rows.background)
     is_dense = len(rows.starts) == 0
@@ -35,36 +55,76 @@ def gather(rows: Any, index: int, out: np.ndarray) -> None:
 
 
 @inlined
-def encode(net: Any, work: Any, rows: Any, indices: np.ndarray, keys: np.ndarray) -> None:
+def encode(net: Net, work: Work, rows: ScaledRows, indices: np.ndarray, keys: np.ndarray) -> None:
     """Fill `work.spikes`, or for the direct encoder `work.inputs`."""
     n_features, n_rows = len(rows.background), with_idle_rows(net, len(indices))
     levels, spikes, width = work.levels, work.spikes, len(work.levels)
     for position in range(len(indices)):
-        if not net.poisson:
-            for sample in range(position, net.n_steps * n_rows, n_rows):
-                gather(rows, indices[position], work.inputs[sample * n_features :])
-            continue
         row = rows.values[indices[position] * n_features :]
-        if len(rows.starts):
-            row = work.row
-            gather(rows, indices[position], row)
+        if len(rows.starts) or net.input_dropout or not net.poisson:
+            row = work.row if net.poisson else work.inputs[position * n_features :]
+            _gather(rows, indices[position], row)
+        if net.input_dropout:
+            dropout_mask(keys[position], np.int64(0), net.input_dropout, n_features, work.draws)
+            for feature in range(n_features):
+                row[feature] *= work.draws[feature]
+        if position + 1 < len(indices) and len(rows.starts) == 0:
+            for feature in range(0, n_features + 15, 16):
+                prefetch(rows.values, indices[position + 1] * n_features + feature)
+        if not net.poisson:
+            continue
         for feature in range(n_features):
             probability = min(max(row[feature], np.float32(0)), np.float32(1))
             # The highest draw that fires; lanes compare with a sign, so -1 never does.
             levels[feature] = np.int32(probability * np.float32(_LEVELS) + np.float32(0.5)) - 1
-        if position + 1 < len(indices) and len(rows.starts) == 0:
-            for feature in range(0, n_features + 15, 16):
-                prefetch(rows.values, indices[position + 1] * n_features + feature)
         counter = load(_COUNTER, 0, 16) * _GOLDEN + keys[position]
         salt = keys[position] >> 32
         for step in range(net.n_steps):
             start = (step * n_rows + position) * width
             for at in range(0, width, 32):
-                store_spikes(spikes, start + at, load(levels, at, 32) >= _noise(counter, salt))
+                draws = view(_hashed(counter, salt), np.uint16) >> 1  # two a lane, below _LEVELS
+                store_spikes(spikes, start + at, load(levels, at, 32) >= draws)
                 counter = counter + 16 * _GOLDEN
 
 
 @inlined
-def with_idle_rows(net: Any, n_rows: int) -> int:
-    """A batch is filled up with rows that have no slope, so that each step is whole vectors."""
+def list_inputs(
+    net: Net, work: Work, rows: ScaledRows, indices: np.ndarray, keys: np.ndarray
+) -> None:
+    """`encode` for sparse rows, into `work.listed_inputs`.
+
+    What is the same in every step is listed once, in a further step after the last: a current, or
+    a feature that is sure to fire.
+    """
+    starts, columns, values = work.listed_inputs
+    n_rows, entry = with_idle_rows(net, len(indices)), np.uint64(0)
+    is_random = False
+    for step in range(net.n_steps + 1):
+        is_steady, is_needed = step == net.n_steps, net.poisson and (step == 0 or is_random)
+        for position in range(n_rows):
+            if position < len(indices) and (is_steady or is_needed):
+                first, key = rows.starts[indices[position]], keys[position]
+                count = rows.starts[indices[position] + 1] - first
+                if net.input_dropout:
+                    dropout_mask(key, np.int64(0), net.input_dropout, count, work.row)
+                if not is_steady:
+                    _uniform(key, step, count, work.draws)
+                for offset in range(count):
+                    value = rows.values[np.uint64(first + offset)]
+                    if net.input_dropout:
+                        value *= work.row[offset]
+                    is_listed = value != 0
+                    if net.poisson:
+                        is_sure = value >= 1
+                        is_random |= is_listed & (not is_sure)
+                        fires = (value > work.draws[offset]) & (not is_sure)
+                        is_listed, value = is_sure if is_steady else fires, np.float32(1)
+                    columns[entry], values[entry] = rows.columns[np.uint64(first + offset)], value
+                    entry += np.uint64(is_listed)
+            starts[step * n_rows + position + 1] = entry
+
+
+@inlined
+def with_idle_rows(net: Net, n_rows: int) -> int:
+    """A batch is filled up with rows that have no gradient, so that a step is whole vectors."""
     return (n_rows + net.row_multiple - 1) & -net.row_multiple

@@ -1,4 +1,4 @@
-"""exp, tanh and the surrogate on lanes."""
+"""exp, log, tanh and the surrogate on lanes."""
 
 from math import factorial
 from typing import Any
@@ -11,6 +11,7 @@ from dosa.snn.fused.kernels.lanes import fma, inlined, view
 _LOG2_E = float(np.log2(np.e))
 _REACH = 40 * _LOG2_E
 _ROUNDER = 1.5 * 2**23  # a float32 this large has no fraction, so adding it rounds
+_ONE, _ROOT_OF_HALF, _WHOLE_NUMBERS = np.float32([1, 0.5**0.5, 2**23]).view(np.uint32).tolist()
 _C0, _C1, _C2, _C3, _C4, _C5 = (
     Chebyshev.interpolate(np.exp2, 5, domain=[-0.5, 0.5]).convert(kind=Polynomial).coef.tolist()
 )
@@ -34,14 +35,25 @@ def exp(x: Any) -> Any:
 
 
 @inlined
+def log(x: Any) -> Any:
+    """For x = 2ⁿ m with √½ ≤ m < √2: n log 2 + 2 atanh((m − 1) / (m + 1)). Off by under 2e-6."""
+    bits = view(x, np.uint32) + (_ONE - _ROOT_OF_HALF)
+    power = view((bits >> 23) ^ _WHOLE_NUMBERS, np.float32) - (2**23 + 127)
+    m = view((bits & (2**23 - 1)) + _ROOT_OF_HALF, np.float32)
+    s = (m - 1) / (m + 1)
+    series = fma(fma(fma(s * s, 2 / 7, 2 / 5), s * s, 2 / 3), s * s, 2)
+    return fma(power, 1 / _LOG2_E, s * series)
+
+
+@inlined
 def tanh(x: Any) -> Any:
     """Off by under 3e-7."""
     return 1 - 2 / (_exp2(x * (2 * _LOG2_E)) + 1)
 
 
 @inlined
-def sigmoid_slope(x: Any) -> Any:
-    """The slope of sigmoid(4x), which is 1 / cosh(2x)². That is quicker than by way of `exp`.
+def surrogate_gradient(x: Any) -> Any:
+    """The gradient of sigmoid(4x), which is 1 / cosh(2x)². That is quicker than by way of `exp`.
 
     Off by under 3e-6, and within ±4 by under 1e-4 of its value.
     """

@@ -15,10 +15,13 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from dosa._numerics.jit import DeferredCompiler
+
 # Without numba's runtime there is no reference counting, and an allocation fails to compile.
 OPTIONS = {"_nrt": False, "no_cfunc_wrapper": True}
-helper: Any = numba.njit(error_model="numpy", no_cpython_wrapper=True, **OPTIONS)
-inlined: Any = numba.njit(error_model="numpy", no_cpython_wrapper=True, forceinline=True, **OPTIONS)
+_INNER = OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": DeferredCompiler}
+helper: Any = numba.njit(error_model="numpy", **_INNER)
+inlined: Any = numba.njit(error_model="numpy", forceinline=True, **_INNER)
 
 
 class Lanes(types.Type):
@@ -183,11 +186,6 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 @intrinsic
 def sqrt(_: Any, lanes: Any) -> Any:
     return lanes(lanes), _llvm("sqrt")
-
-
-@intrinsic
-def log(_: Any, lanes: Any) -> Any:
-    return lanes(lanes), _llvm("log")
 
 
 def _first_lanes(*kinds: Any) -> Any:

@@ -4,25 +4,28 @@ from typing import Any
 
 import numpy as np
 
-from dosa._numerics.jit import kernel
-from dosa.snn.fused.kernels.functions import exp
+from dosa._numerics.loss_recipes import LossRecipe
+from dosa.snn.fused.kernels.functions import exp, log
 from dosa.snn.fused.kernels.lanes import (
-    OPTIONS,
     fma,
     helper,
     inlined,
     load,
-    log,
     prefetch,
     store,
     total,
     zeros,
 )
+from dosa.snn.fused.kernels.structures import LossArrays, Net, Work
 
 
-@kernel(**OPTIONS)
-def loss_gradient(net: Any, work: Any, loss: Any, indices: np.ndarray) -> float:
-    """Fill `work.slopes` and the margins' part of `work.gradient`; return the loss."""
+@helper
+def loss_gradient(net: Net, work: Work, loss: LossArrays, indices: np.ndarray) -> float:
+    """Fill `work.d_outputs` and the margins' part of `work.gradient`; return the loss.
+
+    The loss is Σ weight · term − reward · b over the known cells, where a target t counts as
+    y = +1 with the share (1 + t) / 2 and as y = −1 with the rest.
+    """
     width = loss.targets.shape[1]
     margins, d_margins = net.parameters[net.margins_at :], work.gradient[net.margins_at :]
     for at in range(0, width, 8):
@@ -43,23 +46,30 @@ def loss_gradient(net: Any, work: Any, loss: Any, indices: np.ndarray) -> float:
             weight = load(loss.weights[0], at, 8) * (target > 0)
             weight = (weight + load(loss.weights[1], at, 8) * (target < 0)) * scale
             reward = load(loss.weights[2], at, 8) * (weight > 0)
-            slope, d_margin, cells = zeros(8), 0 - reward, cells - reward * margin
+            d_difference, d_margin, cells = zeros(8), 0 - reward, cells - reward * margin
             # A soft target counts for both answers, and a hard one only for its own.
             sign = (target > 0) - (target < 0)
             for _ in range(1 + loss.has_soft_targets):
                 term, d_term = _cell_term(loss.recipe, sign * difference, margin)
                 share = weight * fma(sign, target, 1) * 0.5
-                slope, d_margin = fma(share * sign, d_term, slope), d_margin - share * d_term
+                d_difference, d_margin = (
+                    fma(share * sign, d_term, d_difference),
+                    d_margin - share * d_term,
+                )
                 cells, sign = fma(share, term, cells), 0 - sign
-            store(work.slopes[0, row], at, slope)
-            store(work.slopes[1, row], at, 0 - slope)
+            store(work.d_outputs[0, row], at, d_difference)
+            store(work.d_outputs[1, row], at, 0 - d_difference)
             store(d_margins, at, load(d_margins, at, 8) + d_margin)
     return value if loss.recipe.per_row or loss.recipe.exponential else total(cells)
 
 
 @inlined
-def _cell_term(recipe: Any, confidence: Any, margin: Any) -> Any:
-    """A cell's term, and its slope in the confidence."""
+def _cell_term(recipe: LossRecipe, confidence: Any, margin: Any) -> Any:
+    """A cell's term, and its gradient in the confidence ζ = y · (y⁺ − y⁻), for the margin b.
+
+    cross-entropy  −log p, with p = (2 + ζ) / 4 kept off 0 and 1; if focal, times (1 − p)²
+    margin         (ζ − b)²; with importance, times f = max(exp(b − ζ), floor)
+    """
     if recipe.cross_entropy:
         gain = (1 - 2 * recipe.probability_floor) / 4
         p = 0.5 + confidence * gain
@@ -72,15 +82,22 @@ def _cell_term(recipe: Any, confidence: Any, margin: Any) -> Any:
     if not recipe.importance or recipe.per_row:
         return gap * gap, gap + gap
     factor = max(exp(0 - gap), recipe.factor_floor)
-    term, slope = factor * gap * gap, factor * (gap + gap)
-    return term, slope if recipe.stop_gradient else slope - term * (factor > recipe.factor_floor)
+    term, d_term = factor * gap * gap, factor * (gap + gap)
+    return term, d_term if recipe.stop_gradient else d_term - term * (factor > recipe.factor_floor)
 
 
 @helper
 def _row_term(
-    recipe: Any, positive: np.ndarray, negative: np.ndarray, targets: np.ndarray, margins: Any
+    recipe: LossRecipe,
+    positive: np.ndarray,
+    negative: np.ndarray,
+    targets: np.ndarray,
+    margins: Any,
 ) -> Any:
-    """For losses that weigh whole rows: the row's term, and its slope in the row's squares."""
+    """For losses that weigh whole rows: the row's term, and its gradient in the row's squares.
+
+    With Q = Σ (ζ − b)², the term is Q · Σ f for `per_row`, else exp Q, a straight line far out.
+    """
     squares, factors = 0.0, 0.0
     for label in range(len(targets)):
         for side in (1, -1):
@@ -90,5 +107,5 @@ def _row_term(
             factors += share * max(np.exp(-gap), recipe.factor_floor)
     if recipe.per_row:
         return factors * squares, factors
-    slope = np.exp(min(squares, recipe.largest_exponent))
-    return slope * (1 + max(squares - recipe.largest_exponent, 0.0)), slope
+    d_squares = np.exp(min(squares, recipe.largest_exponent))
+    return d_squares * (1 + max(squares - recipe.largest_exponent, 0.0)), d_squares

@@ -7,14 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from dosa.snn.fused.kernels.functions import sigmoid_slope, tanh
+from dosa.snn.fused.kernels.functions import surrogate_gradient, tanh
 from dosa.snn.fused.kernels.lanes import fma, helper, load, store, total, zeros
 from dosa.snn.fused.kernels.tables import store_spikes
 
 
 @helper
 def fire(arrays: Any, n_steps: int, span: int, rate: float) -> None:
-    """PLIF neurons. Each current is replaced by the potential before the reset."""
+    """PLIF neurons. Each current x is replaced by h, the potential before the reset.
+
+    h[t] = v[t − 1] + rate · (x[t] − v[t − 1]),  s[t] = 1 if h[t] ≥ 1,  v[t] = h[t] · (1 − s[t])
+    """
     currents, spikes, fired = arrays
     for first in range(0, span, 32):
         v = zeros(32)
@@ -29,18 +32,22 @@ def fire(arrays: Any, n_steps: int, span: int, rate: float) -> None:
 
 @helper
 def fire_backward(arrays: Any, n_steps: int, span: int, rate: float) -> np.float32:
-    """Turn the spikes' slopes into the currents', and return the slope of the layer's w."""
-    potentials, slopes = arrays
+    """Turn the spikes' gradients into the currents', and return that of w, where rate = σ(w).
+
+    With the surrogate g = 4 σ'(4 (h − 1)) for ds / dh:
+    d_h[t] = d_s[t] · g + d_h[t + 1] · (1 − rate) · (1 − s[t] − h[t] · g),  d_x[t] = rate · d_h[t]
+    """
+    potentials, d_spikes = arrays
     through_rate = zeros(32)
     for first in range(0, span, 32):
         d_next = zeros(32)
         for step in range(n_steps - 1, -1, -1):
             at = step * span + first
             h = load(potentials, at, 32)
-            surrogate = sigmoid_slope(h - 1)
+            surrogate = surrogate_gradient(h - 1)
             through_reset = fma(0 - h, surrogate, h < 1) * (1 - rate)
-            d_h = fma(d_next, through_reset, load(slopes, at, 32) * surrogate)
-            store(slopes, at, d_h * rate)
+            d_h = fma(d_next, through_reset, load(d_spikes, at, 32) * surrogate)
+            store(d_spikes, at, d_h * rate)
             # d h[t] / d w = (h[t] - v[t - 1]) * (1 - rate)
             through_rate = fma(d_h - d_next * (h < 1), h, through_rate)
             d_next = d_h
@@ -49,7 +56,10 @@ def fire_backward(arrays: Any, n_steps: int, span: int, rate: float) -> np.float
 
 @helper
 def accumulate(arrays: Any, n_steps: int, span: int, retention: float) -> None:
-    """The output neurons. Each current is replaced by tanh of the running sum; these are summed."""
+    """The output neurons: u[t] = retention · u[t − 1] + x[t].
+
+    Each current x[t] is replaced by tanh u[t], and these are summed.
+    """
     currents, sums = arrays
     for first in range(0, span, 32):
         potential = output = zeros(32)
@@ -64,7 +74,7 @@ def accumulate(arrays: Any, n_steps: int, span: int, retention: float) -> None:
 
 @helper
 def accumulate_backward(arrays: Any, n_steps: int, span: int, retention: float) -> None:
-    """Each tanh is replaced by the slope of its current."""
+    """Each tanh is replaced by d_x[t] = d_sum · (1 − tanh² u[t]) + retention · d_x[t + 1]."""
     squashed, d_sums = arrays
     for first in range(0, span, 32):
         d_output, d_potential = load(d_sums, first, 32), zeros(32)
@@ -72,3 +82,29 @@ def accumulate_backward(arrays: Any, n_steps: int, span: int, retention: float) 
             value = load(squashed, step * span + first, 32)
             d_potential = fma(d_potential, retention, d_output * (1 - value * value))
             store(squashed, step * span + first, d_potential)
+
+
+@helper
+def pool_steps(steps: np.ndarray, weights: np.ndarray, span: int, out: np.ndarray) -> None:
+    """``out = Σ weights[t] * steps[t]``; `out` may be the first step."""
+    for first in range(0, span, 32):
+        sums = zeros(32)
+        for step in range(len(weights)):
+            sums = fma(load(steps, step * span + first, 32), weights[step], sums)
+        store(out, first, sums)
+
+
+@helper
+def spread_steps(values: np.ndarray, weights: np.ndarray, span: int, steps: np.ndarray) -> None:
+    """``steps[t] = weights[t] * values``; `values` may be the first step."""
+    for step in range(len(weights) - 1, -1, -1):
+        for first in range(0, span, 32):
+            store(steps, step * span + first, load(values, first, 32) * weights[step])
+
+
+@helper
+def mask_steps(steps: np.ndarray, mask: np.ndarray, n_steps: int, span: int) -> None:
+    for step in range(n_steps):
+        for first in range(0, span, 32):
+            at = step * span + first
+            store(steps, at, load(steps, at, 32) * load(mask, first, 32))

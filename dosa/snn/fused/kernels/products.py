@@ -1,4 +1,4 @@
-"""Matrix products. The lanes run across the result's columns, at most 24 at a time.
+"""Matrix products. The lanes run across a block of the result's columns.
 
 Rows are not padded to whole vectors. A row's last vector runs on into the next row, which is
 written afterwards; for that, rows go from first to last and blocks of columns from last to first.
@@ -8,10 +8,12 @@ Each sum runs in a fixed order, so a row of the result never depends on the othe
 from typing import Any
 
 import numpy as np
+from llvmlite.binding import get_host_cpu_features
 
 from dosa.snn.fused.kernels.lanes import fma, helper, load, store, zeros
 
 COLUMNS = 24
+_HAS_WIDE_REGISTERS = bool(get_host_cpu_features().get("avx512f"))  # five rows of 64 fit in them
 
 
 def in_blocks(narrow: Any, middle: Any, wide: Any) -> Any:
@@ -62,9 +64,23 @@ def _dense(count: int, n_rows: int) -> Any:
     return columns
 
 
-# ``out = A @ b + bias``, where A has `shape`. For ``a = (values, down, across)``,
-# ``A[i, k] = values[i * down + k * across]``.
-product = in_blocks(_dense(8, 5), _dense(16, 5), _dense(COLUMNS, 4))
+_any_width, _widest = in_blocks(_dense(8, 5), _dense(16, 5), _dense(COLUMNS, 4)), _dense(64, 5)
+
+
+@helper
+def product(
+    a: Any, shape: Any, b: np.ndarray, bias: np.ndarray, out: np.ndarray, width: int
+) -> None:
+    """``out = A @ b + bias``, where A has `shape`.
+
+    For ``a = (values, down, across)``, ``A[i, k] = values[i * down + k * across]``.
+    """
+    if _HAS_WIDE_REGISTERS and width >= 64:
+        for block in range(0, width, 64):
+            at = min(block, width - 64)
+            _widest(a, shape, b[at:], bias[at:], out[at:], width)
+    else:
+        _any_width(a, shape, b, bias, out, width)
 
 
 @helper
