@@ -60,7 +60,9 @@ def measure(name, turns):
     fits = {key: partial(model.fit, data.X_train, data.Y_train) for key, model in OURS.items()}
     if sparse.issparse(X):
         fits["sparse MLP"] = partial(sparse_mlp, X, Y)
-    fits["dense MLP"] = partial(dense_mlp, torch.tensor(X.toarray() if sparse.issparse(X) else X), Y)
+    fits["dense MLP"] = partial(
+        dense_mlp, torch.tensor(X.toarray() if sparse.issparse(X) else X), Y
+    )
     times = [{key: seconds(fit) for key, fit in fits.items()} for _ in range(turns)]
     return {key: min(turn[key] for turn in times) for key in fits}
 

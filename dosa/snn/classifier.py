@@ -10,21 +10,23 @@ from scipy import sparse
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from dosa._numerics.rows import ScaledRows
 from dosa._numerics.scaling import Scaler
 from dosa._utils.errors import InputError
 from dosa._utils.state import check_shapes, group_of, join_groups
 from dosa.base import Capabilities, Matrix, MultiLabelClassifier, Task, dense_chunks
 from dosa.snn import inference
 from dosa.snn.arguments import check_arguments, check_memory, choose_engine
-from dosa.snn.folds import held_out_scores, tuned_thresholds
+from dosa.snn.folds import folds_of, held_out_scores, tuned_thresholds
 from dosa.snn.job import ENCODERS, NetworkMember, NetworkSettings, State
 from dosa.snn.recommended import RECOMMENDED
 from dosa.snn.scaling import (
+    as_float32,
     chosen_scaling,
-    extended_scaler,
     fit_scaler,
     network_rows,
     scaler_from_arrays,
+    suits_float32,
 )
 from dosa.snn.training import Learned, train
 from dosa.snn.weights import grown_weights, with_prior_biases, without_features
@@ -104,6 +106,9 @@ class DOSAClassifier(MultiLabelClassifier):
         Mean loss of a training row in each epoch, of all tasks so far.
     thresholds_ : ndarray of shape (labels,)
         `decision_function` is y⁺ − y⁻ less these. They are 0 without `threshold_folds`.
+    rounds_rows_ : bool
+        Whether rows are read as float32, so that their type cannot change a prediction. They are,
+        unless that would blur a feature or the model dates from version 0.2.
     margins_ : ndarray of shape (labels,) or None
         None for a loss that has none.
     margin_curve_ : ndarray of shape (epochs, labels) or None
@@ -123,6 +128,7 @@ class DOSAClassifier(MultiLabelClassifier):
     )
 
     scaler_: Scaler
+    rounds_rows_: bool
     thresholds_: np.ndarray
     weights_: State
     loss_state_: State
@@ -288,6 +294,7 @@ class DOSAClassifier(MultiLabelClassifier):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "weights_" in state and "thresholds_" not in state:
+            self.rounds_rows_ = False
             self.thresholds_ = np.zeros(len(self.label_names_), np.float32)
 
     def _settings(self) -> NetworkSettings:
@@ -337,12 +344,19 @@ class DOSAClassifier(MultiLabelClassifier):
             return first._differences(task.X[indices], weights, seed)
 
         def fit(starts: list[NetworkMember], shown: np.ndarray | None = None) -> list[Learned]:
-            rows = network_rows(task.X if shown is None else task.X[shown], first.scaler_)
+            rows = first._scaled(task.X if shown is None else task.X[shown])
             on_shown = score if shown is None else lambda w, at, seed: score(w, shown[at], seed)
             return train(first._engine(), settings, rows, starts, first.n_epochs, on_shown)
 
         if first.threshold_folds:
-            held_out = held_out_scores(members, first.threshold_folds, fit, score)
+            held_out = held_out_scores(
+                members,
+                folds_of(
+                    as_float32(task.X) if first.rounds_rows_ else task.X, first.threshold_folds
+                ),
+                fit,
+                score,
+            )
             for model, member, scores in zip(models, members, held_out, strict=True):
                 model.thresholds_ = tuned_thresholds(scores, member, model.thresholds_)
         for model, learned in zip(models, fit(members), strict=True):
@@ -356,13 +370,15 @@ class DOSAClassifier(MultiLabelClassifier):
         first, n_new = models[0], task.Y.shape[1] - task.n_old
         scaling = "none" if first.encoder == "spikes" else first.scaling
         check_memory(first._settings(), *task.X.shape, task.Y.shape[1])
+        rounds = (first.n_tasks_ == 0 or first.rounds_rows_) and suits_float32(task.X)
+        X = as_float32(task.X) if rounds else task.X
         if first.n_tasks_ == 0:
-            scaler = fit_scaler(task.X, scaling)
+            scaler = fit_scaler(X, scaling)
             for model in models:
                 model.scaler_, model.weights_, model.loss_state_ = scaler, {}, {}
                 model.loss_curve_, model.thresholds_ = np.empty(0), np.empty(0, np.float32)
         else:
-            scaler = extended_scaler(first.scaler_, task.X, scaling)
+            scaler = first.scaler_.extended(X, scaling)
         members = [model._member(task) for model in models]  # SEA's guesses need the old scaler
         revived = (first.scaler_.factor == 0) & (scaler.factor != 0)
         if revived.any() and first.backbone is None and first.encoder in ENCODERS:
@@ -370,7 +386,8 @@ class DOSAClassifier(MultiLabelClassifier):
                 replace(m, weights=without_features(m.weights, revived, m.n_old)) for m in members
             ]
         for model in models:
-            model.scaler_, model.thresholds_ = scaler, np.pad(model.thresholds_, (0, n_new))
+            model.scaler_, model.rounds_rows_ = scaler, rounds
+            model.thresholds_ = np.pad(model.thresholds_, (0, n_new))
         return members
 
     def _member(self, task: Task) -> NetworkMember:
@@ -399,6 +416,9 @@ class DOSAClassifier(MultiLabelClassifier):
             )
         return dense_chunks(X)
 
+    def _scaled(self, X: Matrix) -> ScaledRows:
+        return network_rows(as_float32(X) if self.rounds_rows_ else X, self.scaler_)
+
     def _scores(self, X: Matrix) -> np.ndarray:
         return self._differences(X, self.weights_, self.seed_) - self.thresholds_
 
@@ -406,7 +426,7 @@ class DOSAClassifier(MultiLabelClassifier):
         """y⁺ − y⁻ of checked rows."""
         settings, blocks = (
             self._settings(),
-            (network_rows(b, self.scaler_) for b in self._blocks(X)),
+            (self._scaled(b) for b in self._blocks(X)),
         )
         return np.concatenate([inference.scores(settings, weights, rows, seed) for rows in blocks])
 
@@ -414,19 +434,21 @@ class DOSAClassifier(MultiLabelClassifier):
         """The arguments of the `inference` functions for each block of rows."""
         check_is_fitted(self)
         for block in dense_chunks(self._check_rows(X, reset=False)):
-            yield self._settings(), self.weights_, network_rows(block, self.scaler_), self.seed_
+            yield self._settings(), self.weights_, self._scaled(block), self.seed_
 
     def _export_state(self) -> State:
         scaler = self.scaler_.to_arrays()
         state = join_groups(scaler=scaler, weights=self.weights_, loss=self.loss_state_)
         if self.margin_curve_ is not None:
             state["margin_curve"] = self.margin_curve_
+        state["rounds_rows"] = np.array(self.rounds_rows_)
         return state | {"loss_curve": self.loss_curve_, "thresholds": self.thresholds_}
 
     def _import_state(self, state: State) -> None:
         self.scaler_ = scaler_from_arrays(group_of(state, "scaler"))
         self.weights_, self.loss_state_ = group_of(state, "weights"), group_of(state, "loss")
         self.loss_curve_, self.margin_curve_ = state["loss_curve"], state.get("margin_curve")
+        self.rounds_rows_ = bool(state.get("rounds_rows", False))
         self.thresholds_ = state.get("thresholds", np.zeros(len(self.label_names_), np.float32))
 
     def _check_state(self) -> None:

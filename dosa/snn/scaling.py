@@ -13,8 +13,8 @@ from dosa._numerics.scaling import Scaler, extremes
 SCALINGS = (*scaling.SCALINGS, "zscore", "tfidf", "auto")
 _REACH = 3.0  # of a z-score
 _LENGTH = 8.0  # of a tf-idf row
-_FARTHEST = 2**14  # from 0, in units of a feature's range, for float32 to resolve that range
-_MOST_DECADES = 30  # by which that range may differ from 1
+_FARTHEST = 2**14  # from 0, in units of a feature's range
+_MOST_DECADES = 30  # by which a feature's size may differ from 1
 
 
 class ZScoreScaler(Scaler):
@@ -75,13 +75,7 @@ def chosen_scaling(X: Any, kind: str) -> str:
 
 def fit_scaler(X: Any, kind: str) -> Scaler:
     kind = chosen_scaling(X, kind)
-    fit = _FOR_CURRENTS.get(kind, Scaler).fit
-    return fit(_rounded(X, Scaler.fit(X, "minmax")), kind)
-
-
-def extended_scaler(scaler: Scaler, X: Any, kind: str) -> Scaler:
-    """`scaler` for a later task, in which features that were constant may vary."""
-    return scaler.extended(_rounded(X, Scaler.fit(X, "minmax")), kind)
+    return _FOR_CURRENTS.get(kind, Scaler).fit(X, kind)
 
 
 def scaler_from_arrays(arrays: dict[str, np.ndarray]) -> Scaler:
@@ -90,25 +84,22 @@ def scaler_from_arrays(arrays: dict[str, np.ndarray]) -> Scaler:
 
 
 def network_rows(X: Any, scaler: Scaler) -> ScaledRows:
-    """Dense or sparse rows, scaled. They come out alike from float32 and from float64."""
-    X = _rounded(X, scaler)
+    """Dense or sparse rows, scaled."""
     if isinstance(scaler, TfidfScaler) and sparse.issparse(X):
         return ScaledRows.from_csr(scaler.transform_sparse(X))
     return scaled_rows(X, scaler)
 
 
-def _rounded(X: Any, scaler: Scaler) -> Any:
-    """`X` as float32, unless that would blur a feature, such as one that lies far from 0.
+def suits_float32(X: Any) -> bool:
+    """Whether float32 resolves each feature's range. It does not for a narrow one far from 0."""
+    low, high = extremes(X)
+    sizes, ranges = np.maximum(-low, high)[high > low], (high - low)[high > low]
+    return bool(((sizes < _FARTHEST * ranges) & (np.abs(np.log10(sizes)) < _MOST_DECADES)).all())
 
-    A row's last bits seed its spikes, so all would be drawn anew if those differed.
-    """
-    factors = scaler.factor[scaler.factor != 0]
-    is_extreme = (np.abs(np.log10(factors)) > _MOST_DECADES).any()
-    if (
-        X.dtype == np.float32
-        or is_extreme
-        or np.abs(scaler.offset * scaler.factor).max() > _FARTHEST
-    ):
+
+def as_float32(X: Any) -> Any:
+    """A row's last bits seed its spikes, so float64 rows are rounded to draw as float32 ones do."""
+    if X.dtype == np.float32:
         return X
     with np.errstate(over="ignore"):
         rows = X.astype(np.float32)

@@ -16,7 +16,6 @@ from dosa.base import ContinualClassifier, Matrix, Task
 from dosa.snn.classifier import DOSAClassifier
 from dosa.snn.job import NetworkMember, State
 from dosa.snn.penalty import checked_penalty
-from dosa.snn.scaling import network_rows
 from dosa.snn.training import squared_gradients
 
 _LEAST_MARGIN = 1e-6
@@ -206,7 +205,7 @@ class SEAClassifier(DOSAClassifier, ContinualClassifier):
         task = draft._open_task(X, y, labels, {}, is_batch=False, classes=None)
         if strangers := draft.label_names_[task.n_old :]:
             raise InputError(f"The labels {strangers} have not been learned. Call fit_task first.")
-        rows, member = network_rows(task.X, self.scaler_), super()._member(task)
+        rows, member = self._scaled(task.X), super()._member(task)
         return squared_gradients(self._engine(), self._settings(), rows, member)
 
     def _member(self, task: Task) -> NetworkMember:
