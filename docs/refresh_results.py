@@ -1,9 +1,10 @@
-"""Copy the findings, tables and figures of an extended run into the docs.
+"""Copy the findings, leaderboards, tables and figures of a full run into the docs.
 
+    DOSA_RUN=extended,benchmark dvc repro
     python docs/refresh_results.py [STUDY_FOLDER]
 
-In docs/results.md and README.md, the text between `<!-- report: NAME -->` and `<!-- end -->` is
-replaced. NAME is a file of reports/, `headlines` or `provenance`.
+In docs/results.md, docs/leaderboard.md and README.md, the text between `<!-- report: NAME -->` and
+`<!-- end -->` is replaced. NAME is a file of reports/, `headlines` or `provenance`.
 """
 
 import argparse
@@ -14,13 +15,15 @@ from pathlib import Path
 
 BLOCK = re.compile(r"(<!-- report: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 REPOSITORY = Path(__file__).parents[1]
+PAGES = ("docs/results.md", "docs/leaderboard.md", "README.md")
+FULL_RUN = "`DOSA_RUN=extended,benchmark dvc repro`"
 
 
 def refresh(study: Path, repository: Path = REPOSITORY) -> None:
     """Nothing is written unless the run is whole and has all that the pages ask for."""
     reports, images = study / "reports", repository / "docs" / "images" / "results"
     if (reports / "tables" / "unfinished.md").exists():
-        sys.exit("Some fits of that run did not finish. Run `make extended` again.")
+        sys.exit(f"Some fits of that run did not finish. Run {FULL_RUN} again.")
     files: dict[Path, bytes] = {}
 
     def content(name: str) -> str:
@@ -36,12 +39,12 @@ def refresh(study: Path, repository: Path = REPOSITORY) -> None:
         return f"![{source.stem}](images/results/{source.name})\n"
 
     try:
-        for page in (repository / "docs" / "results.md", repository / "README.md"):
+        for page in (repository / name for name in PAGES):
             text = page.read_text("utf-8")
             text = BLOCK.sub(lambda block: f"{block[1]}{content(block[2])}\n{block[3]}", text)
             files[page] = text.encode()
     except FileNotFoundError as error:
-        sys.exit(f"There is no {error.filename}. Run `make extended` first.")
+        sys.exit(f"There is no {error.filename}. Run {FULL_RUN} first.")
     images.mkdir(parents=True, exist_ok=True)
     for stale in set(images.glob("*.png")) - files.keys():
         stale.unlink()

@@ -1,91 +1,98 @@
-"""The order of the report: findings, the paper, the rest, provenance."""
+"""The pages of a report: a short front page, the leaderboards, the paper, each study."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
 
-from dosa_pipeline.report.paper import choices, constants, losses, margins, plus
-from dosa_pipeline.report.paper import printed as paper
-from dosa_pipeline.report.paper import tables as paper_tables
-from dosa_pipeline.report.paper import verdicts as ledger
-from dosa_pipeline.report.render.document import Finding, Section, slug
-from dosa_pipeline.report.sections import comparison, cost, provenance
-from dosa_pipeline.report.stats.runs import Studies
-
-# Earlier sections give the gist of these studies, so their own parts are brief.
-TOLD_ELSEWHERE = {
-    *("mll", "cmll", "printed_loss", "choices", "label_order", "outputs", "more_tasks"),
-    *("future_work", "plus_ablation", "plus_task_ablation"),
-}
+from dosa_pipeline.report.paper import pages as paper
+from dosa_pipeline.report.paper.names import plain
+from dosa_pipeline.report.render.document import Block, Finding, Link, Links, Page, Section, slug
+from dosa_pipeline.report.sections import (
+    data,
+    incremental,
+    leaderboard,
+    provenance,
+    standings,
+    study,
+)
+from dosa_pipeline.report.stats.comparisons import Comparison, comparisons
+from dosa_pipeline.report.stats.runs import Evidence
+from dosa_pipeline.storage.results import Results
 
 
 @dataclass(frozen=True)
 class Report:
-    title: str
-    lead: str
-    warnings: list[Finding]
-    findings: list[Finding]
-    sections: list[Section]
+    front: Page
+    leaderboards: Page
+    others: list[Page]
+    menu: list[Link]
+
+    @property
+    def pages(self) -> list[Page]:
+        return [self.front, self.leaderboards, *self.others]
 
 
-def outline(studies: Studies) -> Report:
-    real, built_in = _each_study(studies)
-    apart = "A small set that needs no download. It enters none of the paper's tables or verdicts."
-    beyond = [part for part in plus.sections(studies) + losses.sections(studies) if part]
-    found_beyond = [finding for part in beyond for finding in part.findings]
-    rest = [
-        Section("Beyond the paper", beyond, found_beyond) if beyond else None,
-        _cost(studies),
-        Section("Studies", real) if real else None,
-        Section("The built-in digits", [apart, *built_in]) if built_in else None,
+def outline(results: Results) -> Report:
+    evidence = Evidence(results)
+    compared = comparisons(evidence)
+    of_paper, of_studies = paper.pages(compared, evidence.missing), _studies(compared)
+    boards = leaderboard.boards(compared)
+    both = [_board(board) for board in boards]
+    full = [whole for _, whole in both]
+    leaderboards = Page("leaderboard.html", "Leaderboards", paper.caveat(boards), full)
+    origin = provenance.page(evidence, compared)
+
+    findings = [finding for page in of_paper for finding in page.findings]
+    for board, section in zip(boards, full, strict=True):
+        findings += () if paper.tells_of(board) else section.findings
+    links = [
+        Link(page.path, page.title, page.lead or " ".join(lead for lead, _ in page.findings))
+        for page in of_studies
     ]
-    if paper.comparisons(studies):
-        title = "DOSA: a replication study"
-        lead = (
-            f"An independent implementation of {paper.PAPER['source']}. Every number and verdict "
-            "of ours is computed from the runs. The paper trains DOSA with a margin loss (mm) or "
-            "its focal form (fmm), learns task by task with SEA, and compares that with CIFDM."
-        )
-        of_paper = (ledger, paper_tables, constants, margins, choices)
-        parts = [part.section(studies) for part in of_paper] + rest
-    else:
-        title = "Study report"
-        lead = (
-            "The DOSA paper's tables, figures and ledger are left out: they need its studies, "
-            "mll and cmll, which were not run."
-        )
-        parts = [choices.section(studies), *rest, constants.section(studies)]
-    sections = [*filter(None, parts), provenance.section(studies)]
-    findings = [finding for part in sections for finding in part.findings]
-    if not any(each.scored for each in paper.comparisons(studies)):
-        findings += [finding for part in real + built_in for finding in part.findings]
-    return Report(title, lead, provenance.warnings(studies), findings, sections)
+    sections = [*(brief for brief, _ in both), Section("Studies", [Links(links)], findings)]
+    title, lead = "Study report", ""
+    if any(page.path == "paper.html" for page in of_paper):
+        title, lead = paper.TITLE, paper.SOURCE
+    front = Page("index.html", title, f"{lead} {leaderboards.lead}".strip(), sections)
 
-
-def _each_study(studies: Studies) -> tuple[list[Section], list[Section]]:
-    """Those on real data, and those on built-in data alone."""
-    real: list[Section] = []
-    built_in: list[Section] = []
-    for each, stem in zip(studies.comparisons, _stems(studies), strict=True):
-        kinds = {studies.results.datasets[name]["kind"] for name in each.datasets}
-        part = comparison.section(each, stem, brief=each.study in TOLD_ELSEWHERE)
-        (built_in if kinds == {"builtin"} else real).append(part)
-    return real, built_in
-
-
-def _stems(studies: Studies) -> list[str]:
-    """A start of file names for each comparison. Two names may have one slug."""
-    stems: list[str] = []
-    for each in studies.comparisons:
-        stem = "study_" + slug(f"{each.study} {each.order or ''}")
-        stems.append(f"{stem}__{len(stems) + 1}" if stem in stems else stem)
-    return stems
-
-
-def _cost(studies: Studies) -> Section | None:
-    """The models of all_labels, with whatever further sizes of DOSA+ were run."""
-    whole = studies("all_labels")
-    sizes = [arm for arm in studies("plus_ablation").arms if list(arm.varied) == ["n_neurons"]]
-    names = {arm.name for arm in whole.arms}
-    blocks = cost.blocks(
-        whole.arms + [arm for arm in sizes if arm.name not in names], whole.scored, "all_labels"
+    menu = [Link(page.path, page.title) for page in (leaderboards, *of_paper, origin)]
+    menu.insert(-1, Link("index.html#studies", "Studies"))
+    warnings = provenance.warnings(evidence)
+    front, leaderboards, *others = (
+        replace(page, warnings=warnings)
+        for page in (front, leaderboards, *of_paper, *of_studies, origin)
     )
-    return Section("What a prediction costs", blocks) if blocks else None
+    return Report(front, leaderboards, others, [Link(front.path, "Overview"), *menu])
+
+
+def _board(board: Comparison) -> tuple[Section, Section]:
+    """For the front page, and in full."""
+    title, arms = leaderboard.title(board), leaderboard.shown(board)
+    stem = "leaderboard_" + slug(f"{board.protocol} {board.order if board.order_name else ''}")
+    brief: list[Block] = [leaderboard.table(board, arms, stem, "Leaderboard", plain)]
+    brief += filter(None, [data.caution(board)])
+    whole = [*brief, leaderboard.by_data_set(board, arms, f"{stem}_scores")]
+    if board.protocol == "class_incremental":
+        whole += [incremental.table(board, stem), *incremental.curves(board, stem)]
+    found = standings.leader(board, plain)
+    findings = [Finding(f"{title}, {found.lead}", found.text)] if found else []
+    return Section(title, brief), Section(title, whole, findings)
+
+
+def _studies(compared: list[Comparison]) -> list[Page]:
+    """Two names may have one slug, so the later one's files get a number."""
+    stems: dict[str, dict[Comparison, str]] = defaultdict(dict)
+    taken: list[str] = []
+    for each in compared:
+        taken.append(_unused("study_" + slug(f"{each.study} {each.order or ''}"), taken))
+        stems[each.study][each] = taken[-1]
+    files: list[str] = []
+    for name in stems:
+        files.append(_unused(slug(name), files))
+    return [
+        study.page(f"studies/{file}.html", own)
+        for file, own in zip(files, stems.values(), strict=True)
+    ]
+
+
+def _unused(name: str, taken: list[str]) -> str:
+    return f"{name}__{len(taken) + 1}" if name in taken else name

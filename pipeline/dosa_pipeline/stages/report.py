@@ -8,6 +8,6 @@ from dosa_pipeline.storage.results import Results
 
 def run(root: Path) -> None:
     report = write_report(Results.read(root), root / "reports")
-    for lead, _ in report.warnings:
+    for lead, _ in report.front.warnings:
         print(lead)
     print("The report is in reports/index.html.")

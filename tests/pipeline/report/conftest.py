@@ -15,7 +15,6 @@ from dosa_pipeline.planning.combinations import combinations
 from dosa_pipeline.planning.metrics import import_metrics
 from dosa_pipeline.report.outline import outline
 from dosa_pipeline.report.render.document import Table, walk
-from dosa_pipeline.report.stats.runs import Studies
 from dosa_pipeline.storage.results import FITS, SCORES, FitResult, Results, SplitFacts
 from ruamel.yaml import YAML
 
@@ -35,18 +34,23 @@ class MadeUp(Results):
     splits: dict = field(default_factory=dict)
     stored: dict = field(default_factory=dict)
 
-    def split(self, study, dataset, order):
-        return self.splits[dataset, order is not None]
+    def split(self, study, dataset, order, label_order=None):
+        return self.splits[study, dataset, order, label_order]
 
     def fit(self, fit_key):
         return self.stored[fit_key]
 
 
-def made_up_split(dataset, continual, test_rows, labels):
+def made_up_split(dataset, protocol, label_order, test_rows, labels, repeated):
     train = np.arange(100)[:, None] < 100 * SHARES
     test = seeded(dataset).random((test_rows, len(SHARES))) < SHARES
-    tasks = ([40, 30, 30], [2, 2, 2]) if continual else ([100], [6])
-    return SplitFacts(9, labels, train.astype(np.int8), test.astype(np.int8), *tasks)
+    test[:, -1] &= dataset != "hollow"
+    order = np.arange(6) if label_order is None else seeded(label_order).permutation(6)
+    train, test = train[:, order].astype(np.int8), test[:, order].astype(np.int8)
+    tasks = ([100], [6]) if protocol == "plain" else ([40, 30, 30], [2, 2, 2])
+    scored = [np.flatnonzero(test[:, :end].any(axis=1)) for end in (2, 4, 6)]
+    scored = scored if protocol == "class_incremental" else []
+    return SplitFacts(9, [labels[i] for i in order], train, test, *tasks, scored, repeated)
 
 
 def made_up_fit(each, seed, split, wrong, margins):
@@ -55,7 +59,7 @@ def made_up_fit(each, seed, split, wrong, margins):
     if each.role == "trivial":
         predicted = np.ones_like(truth)
     elif np.ndim(predicted) == 0:
-        random = seeded(each.dataset, each.method, each.arguments, seed)
+        random = seeded(each.dataset, each.method, each.arguments, seed * each.recipe.takes_seed)
         predicted = truth ^ (random.random(truth.shape) < predicted)
     ends = np.cumsum(split.task_labels) if each.recipe.sees != "all_tasks" else [truth.shape[1]]
     predictions = [np.broadcast_to(predicted, truth.shape)[:, :end] for end in ends]
@@ -67,7 +71,8 @@ def made_up_fit(each, seed, split, wrong, margins):
         loss_curve=None,
         margins=margins if has_margins else None,
         margin_curve=np.linspace(np.ones_like(margins), margins, 5) if has_margins else None,
-        seconds=1.0,
+        seconds=0.25 if seed else 30.0,  # the first fit pays for what it sets up
+        predict_seconds=0.002,
         cost={"parameters": size, "accumulates": 1000 * size, "multiply_accumulates": 10.0},
         model_bytes=[5000 + 1000 * int(end) for end in ends],
     )
@@ -84,14 +89,16 @@ def invent(tmp_path_factory):
         labels=LABELS,
         margins=1 - SHARES,
         missing=("eukaryote",),
-        fails=lambda combination, seed: False,
+        fails=lambda combination, seed: False,  # or the cause
+        repeated=0,
         **params,
     ):
         root, yaml = tmp_path_factory.mktemp("made_up"), YAML(typ="safe")
         yaml.sort_base_mapping_type_on_output = False
         yaml.dump(yaml.load(PARAMS) | {"seeds": [0, 1]} | params, root / "params.yaml")
         settings = read_settings(root)
-        split_of = cache(lambda *key: made_up_split(*key, test_rows, labels))
+        studies = {name: study.model_dump() for name, study in settings.active.items()}
+        split_of = cache(lambda *key: made_up_split(*key, test_rows, labels, repeated))
         named, datasets, splits, stored, fits, scores = catalogue(), {}, {}, {}, [], []
         for each in combinations(settings):
             entry, continual = named.get(each.dataset), each.order is not None
@@ -101,26 +108,33 @@ def invent(tmp_path_factory):
                 "checksums": entry.checksums if entry else {},
                 "missing": each.dataset in missing,
             }
-            split = splits[each.dataset, continual] = split_of(each.dataset, continual)
-            own_metrics = import_metrics(settings.studies[each.study].metrics)
+            split = split_of(each.dataset, each.protocol, each.label_order)
+            splits[each.study, each.dataset, each.order, each.label_order] = split
+            own_metrics = import_metrics(studies[each.study]["metrics"])
             for seed in each.seeds:
                 key = f"{len(fits):032x}"
-                failure = "it diverged" if fails(each, seed) else None
+                failure = "it diverged" if (cause := fails(each, seed)) is True else cause or None
                 failure = "missing data set" if each.dataset in missing else failure
-                row = vars(each) | {
-                    "description": settings.studies[each.study].description,
-                    "protocol": each.protocol,
-                    "sees": each.recipe.sees,
-                    "estimator": each.recipe.estimator,
-                    "variant": ", ".join(f"{name}={value}" for name, value in each.varied.items()),
-                    "varied": json.dumps(each.varied),
-                    "arguments": json.dumps(each.arguments),
-                    "base": json.dumps(each.method_arguments),
-                    "seed": seed,
-                    "fit_key": key,
-                    "run_id": None if failure else key,
-                    "failure": failure,
-                }
+                row = (
+                    vars(each)
+                    | vars(each.recipe)
+                    | studies[each.study]
+                    | {
+                        "labels": each.labels,
+                        "order": each.order,
+                        "tasks": None,
+                        "variant": ", ".join(
+                            f"{name}={value}" for name, value in each.varied.items()
+                        ),
+                        "varied": json.dumps(each.varied),
+                        "arguments": json.dumps(each.arguments),
+                        "base": json.dumps(each.method_arguments),
+                        "seed": seed,
+                        "fit_key": key,
+                        "run_id": None if failure else key,
+                        "failure": failure,
+                    }
+                )
                 fits.append({name: row.get(name) for name in FITS})
                 if not failure:
                     stored[key] = made_up_fit(each, seed, split, wrong, margins)
@@ -133,20 +147,62 @@ def invent(tmp_path_factory):
         score_table = pl.DataFrame(scores, schema, orient="row")
         score_table = score_table.join(fit_table, "fit_key", maintain_order="left").select(*SCORES)
         provenance = {"commit": "abc123", "parameters": (root / "params.yaml").read_text("utf-8")}
+        provenance["studies"] = studies
         return MadeUp(score_table, fit_table, datasets, provenance, root, splits, stored)
 
     return invent
 
 
+RIDGE = "sklearn.linear_model.RidgeClassifier"
+METHODS = {
+    "good": {"estimator": RIDGE},
+    "poor": {"estimator": "sklearn.tree.DecisionTreeClassifier"},
+    "blind": {"estimator": "sklearn.dummy.DummyClassifier"},
+    "unseeded": {"estimator": "sklearn.neighbors.KNeighborsClassifier"},
+    "all": {"estimator": "dosa.baselines.EveryLabel", "role": "trivial"},
+    "oracle": {"estimator": RIDGE, "role": "contrast"},
+    "joint": {"estimator": RIDGE, "role": "reference", "sees": "all_tasks"},
+}
+WRONG = {"good": 0.1, "poor": 0.3, "unseeded": 0.2, "blind": np.eye(6, dtype=bool)[0]}
+
+
 @pytest.fixture(scope="session")
-def tables():
-    """The tables of some results by name, without drawing any figure."""
+def own(invent):
+    """Results of a user's studies, by default the one called `mine`."""
 
-    def tables(results):
-        blocks = walk(outline(Studies(results)).sections)
-        return {block.name: block for block in blocks if isinstance(block, Table)}
+    def own(datasets, wrong=None, *, studies=None, options=None, **study):
+        compare = {name: {} for name in ("good", "poor", "blind", "oracle")}
+        shared = {"datasets": datasets, "compare": compare} | study
+        studies = {name: shared | each for name, each in (studies or {"mine": {}}).items()}
+        return invent(
+            wrong or (lambda each: WRONG.get(each.method, 0)),
+            datasets={name: {"path": "rows.csv", "tasks": 3} for name in datasets},
+            methods=METHODS,
+            baselines=["all", "joint"],
+            studies=studies,
+            run=list(studies),
+            groups={},
+            **options or {},
+        )
 
-    return tables
+    return own
+
+
+@pytest.fixture(scope="session")
+def blocks():
+    """The blocks of a kind in a report, or in that of some results, without drawing any figure."""
+
+    def blocks(source, kind):
+        report = outline(source) if isinstance(source, Results) else source
+        found = (block for page in report.pages for block in walk(page.sections))
+        return {block.name: block for block in found if isinstance(block, kind)}
+
+    return blocks
+
+
+@pytest.fixture(scope="session")
+def tables(blocks):
+    return lambda source: blocks(source, Table)
 
 
 @pytest.fixture(scope="session")

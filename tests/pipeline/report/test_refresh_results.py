@@ -15,6 +15,8 @@ PAGE += "<!-- report: figures/claims.png -->\n<!-- end -->\n"
 def root(tmp_path):
     files = {
         "docs/results.md": PAGE,
+        "docs/leaderboard.md": "<!-- report: leaderboard.md -->\n<!-- end -->\n",
+        "reports/leaderboard.md": "## Class by class\n",
         "docs/images/results/stale.png": "",
         "README.md": "<!-- report: headlines -->\n<!-- end -->\n",
         "reports/findings.md": "- **One holds.** The details.\n",
@@ -33,6 +35,7 @@ def test_the_marked_blocks_are_replaced(root):
     expected = PAGE.replace("old\n", "| a \\1 b |\n\n")
     expected = expected.replace("png -->\n", "png -->\n![claims](images/results/claims.png)\n\n")
     assert (root / "docs/results.md").read_text() == expected
+    assert (root / "docs/leaderboard.md").read_text().splitlines()[1] == "## Class by class"
     assert (root / "README.md").read_text().splitlines()[1] == "- One holds."
     assert [path.read_text() for path in (root / "docs/images/results").iterdir()] == ["picture"]
 
@@ -43,6 +46,6 @@ def test_a_run_that_lacks_something_changes_nothing(root, fault):
         (root / "reports/tables/unfinished.md").touch()
     else:
         (root / "reports/figures/claims.png").unlink()
-    with pytest.raises(SystemExit, match="make extended"):
+    with pytest.raises(SystemExit, match="DOSA_RUN=extended,benchmark"):
         refresh(root, root)
     assert (root / "docs/results.md").read_text() == PAGE

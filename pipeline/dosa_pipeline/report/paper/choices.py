@@ -4,7 +4,17 @@ from functools import partial
 
 from matplotlib.figure import Figure as Canvas
 
-from dosa_pipeline.report.paper.printed import cifdm, dosa, printed_with, sea, single_outputs
+from dosa_pipeline.report.paper.lookup import (
+    PaperStudies,
+    cifdm,
+    dosa,
+    open_choices,
+    sea,
+)
+from dosa_pipeline.report.paper.names import in_words
+from dosa_pipeline.report.paper.printed import (
+    printed_with,
+)
 from dosa_pipeline.report.render import cells, plots
 from dosa_pipeline.report.render.cells import counted, listed
 from dosa_pipeline.report.render.document import (
@@ -18,41 +28,22 @@ from dosa_pipeline.report.render.document import (
     Table,
 )
 from dosa_pipeline.report.sections import pairs
-from dosa_pipeline.report.stats.runs import (
-    Arm,
-    Comparison,
-    Difference,
-    Studies,
-    counterpart,
-    difference,
-    runs_of,
-)
+from dosa_pipeline.report.stats.arms import Arm, Difference, difference, runs_of
+from dosa_pipeline.report.stats.comparisons import Comparison
 from dosa_pipeline.report.stats.significance import verdict
 
 
-def section(studies: Studies) -> Section | None:
+def section(studies: PaperStudies) -> Section | None:
     choices = studies("choices")
-    settings = _settings(choices)
+    settings = open_choices(choices)
     blocks: list[Block] = []
     findings = []
     if settings:
         table, figure, finding = _sensitivity(settings, choices.with_role("trivial"))
-        blocks += [" ".join(finding), table, figure, _two_by_two(choices)]
+        blocks += [table, figure, _two_by_two(choices)]
         findings.append(finding)
-    blocks += _continual(studies) + _outputs(studies("outputs"))
+    blocks += _continual(studies)
     return Section("Do the verdicts depend on our choices?", blocks, findings) if blocks else None
-
-
-def _settings(choices: Comparison) -> dict[str, tuple[Arm, Arm]]:
-    """For each setting, fmm (or its row-wise reading) and the mm that shares the setting."""
-    rivals = [arm for arm in choices.arms if arm.varied.get("loss") == "mm"]
-    found = {}
-    for arm in choices.arms:
-        if arm.varied.get("loss") in ("fmm", "fmm_row") and (mm := counterpart(arm, rivals)):
-            changes = [f"{key}={value}" for key, value in arm.varied.items() if value != "fmm"]
-            if arm.runs.keys() & mm.runs.keys() & set(printed_with("mm", "fmm")):
-                found[", ".join(changes) or "our defaults"] = arm, mm
-    return found
 
 
 def _sensitivity(
@@ -91,14 +82,24 @@ def _sensitivity(
     ]
     tried = counted(len(settings), "setting")
     if not winners:
-        return table, figure, Finding(f"None of {tried} of the open choices makes fmm beat mm.")
+        return (
+            table,
+            figure,
+            Finding(
+                in_words(
+                    f"None of {tried} of the choices that the paper leaves open makes fmm beat mm."
+                )
+            ),
+        )
     gains = [f"{name} ({cells.with_interval(claimed[name].mean)})" for name in winners]
-    lead = f"fmm beats mm under {len(winners)} of {tried} of the open choices."
+    lead = (
+        f"Under {len(winners)} of {tried} of the choices that the paper leaves open, fmm beats mm."
+    )
     text = f"It does with {listed(gains)}."
     if weak := [name for name in winners if name in below_trivial]:
         where = "There" if weak == winners else f"With {listed(weak)},"
         text += f" {where} fmm still does not beat saying every label."
-    return table, figure, Finding(lead, text)
+    return table, figure, Finding(in_words(lead), in_words(text))
 
 
 def _draw(
@@ -126,7 +127,7 @@ def _two_by_two(choices: Comparison) -> Table:
     )
 
 
-def _continual(studies: Studies) -> list[Block]:
+def _continual(studies: PaperStudies) -> list[Block]:
     if not (studies.orders("label_order") or studies.orders("more_tasks")):
         return []
     settings = {each.order_name: each for each in studies.orders("cmll")}
@@ -141,18 +142,3 @@ def _continual(studies: Studies) -> list[Block]:
     ]
     lead = "The continual claims in each order of rows and labels, and on more data sets."
     return [pairs.table("continual_choices", "SEA with fmm, by order", compared, lead=lead)]
-
-
-def _outputs(outputs: Comparison) -> list[Block]:
-    if not outputs.scored:
-        return []
-    compared = []
-    for loss in ("fmm", "mm"):
-        rivals = [arm.named(f"one output, {arm.name}") for arm in single_outputs(outputs)]
-        rivals.append(dosa(outputs, loss, neuron="relu").named(f"no spikes, {loss}"))
-        compared += [(dosa(outputs, loss).named(f"DOSA, {loss}"), rival) for rival in rivals]
-    lead = (
-        "DOSA against the same spiking trunk with a single output layer, under plain, "
-        "class-weighted and focal cross-entropy, and against a non-spiking network of its size."
-    )
-    return [pairs.table("outputs", "Do two outputs beat one?", compared, lead=lead)]

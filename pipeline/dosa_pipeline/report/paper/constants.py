@@ -3,25 +3,28 @@
 import numpy as np
 
 from dosa.metrics import macro_f1
-from dosa_pipeline.report.paper import printed as paper
 from dosa_pipeline.report.paper.constant_predictors import NEAR, ConstantPredictors, Match
-from dosa_pipeline.report.paper.printed import PRINTED_F1, PRINTED_RARE
+from dosa_pipeline.report.paper.lookup import PaperStudies, dosa
+from dosa_pipeline.report.paper.printed import (
+    PRINTED_F1,
+    PRINTED_RARE,
+)
 from dosa_pipeline.report.render.cells import (
     NOTHING,
     TIE,
-    count_cell,
     counted,
     listed,
     number,
     value_cell,
 )
 from dosa_pipeline.report.render.document import Block, Cell, Columns, Finding, Row, Section, Table
-from dosa_pipeline.report.stats.runs import Comparison, Runs, Studies, runs_of
+from dosa_pipeline.report.stats.comparisons import Comparison
+from dosa_pipeline.report.stats.runs import Runs
 
 UNLIKELY = 0.001  # a match is only counted as a finding if chance gives it less often
 
 
-def section(studies: Studies) -> Section:
+def section(studies: PaperStudies) -> Section:
     mll = {runs.dataset: runs for runs in studies("mll").runs if runs.finished}
     blocks: list[Block] = [
         "A predictor that always says the same labels has scores that follow from the label "
@@ -39,7 +42,7 @@ def section(studies: Studies) -> Section:
     if rare := [runs for name in PRINTED_RARE if (runs := mll.get(name))]:
         blocks.append(_printed_rare(rare))
     findings += _against_every_label(studies("mll"))
-    return Section("Predictors that ignore their input", blocks + _ours(studies), findings)
+    return Section("Predictors that ignore their input", blocks, findings)
 
 
 def _printed_f1(sets: list[Runs]) -> tuple[Table, Finding]:
@@ -117,40 +120,13 @@ def _printed_rare(sets: list[Runs]) -> Table:
 def _against_every_label(mll: Comparison) -> list[Finding]:
     above = {
         dataset: bool(runs.values("macro_f1").mean() > trivial + TIE)
-        for dataset, runs in paper.dosa(mll, "fmm").runs.items()
+        for dataset, runs in dosa(mll, "fmm").runs.items()
         if (trivial := mll.trivial_score(dataset, "macro_f1")) is not None
     }
     winners = [dataset for dataset, is_above in above.items() if is_above]
     lead = (
-        "In our runs, DOSA with fmm has a higher macro F1 than saying every label on "
-        f"{len(winners)} of {counted(len(above), 'data set')}."
+        "In our runs, DOSA with the focal margin loss has a higher mean macro F1 than saying every "
+        f"label on {len(winners)} of {counted(len(above), 'data set')}."
     )
     text = f"It does so on {listed(winners)}." if 0 < len(winners) < len(above) else ""
     return [Finding(lead, text)] if above else []
-
-
-def _ours(studies: Studies) -> list[Block]:
-    rows, total, constant = [], 0, 0
-    for comparison in studies.comparisons:
-        for runs in runs_of(comparison.with_role("method", "contrast", "reference")):
-            flagged, seeds = int(runs.values("ignores_input").sum()), len(runs.finished)
-            total, constant = total + seeds, constant + flagged
-            if flagged:
-                place = [comparison.title, runs.name, runs.dataset]
-                rows.append(Row([*place, count_cell(flagged), count_cell(seeds)], [runs]))
-    text = (
-        f"Of our own {counted(total, 'run')}, baselines aside, {constant:,} give every test row "
-        "the same labels."
-    )
-    if not rows:
-        return [text]
-    columns: Columns = [
-        "study",
-        "method",
-        "data set",
-        ("seeds", "that ignore the input"),
-        ("seeds", "all"),
-    ]
-    caption = "Runs whose predictions are the same for every test row."
-    table = Table("constant_ours", "Our runs that ignore their input", caption, columns, rows, True)
-    return [f"{text} Tables of scores mark them with ‡.", table]

@@ -8,17 +8,22 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
 from dosa_pipeline.report.paper import diagram
-from dosa_pipeline.report.paper import printed as paper
-from dosa_pipeline.report.paper.printed import PAPER
+from dosa_pipeline.report.paper.lookup import PaperStudies, cifdm, depths, dosa, margin_sets, sea
+from dosa_pipeline.report.paper.printed import (
+    F1_METRICS,
+    PAPER,
+)
 from dosa_pipeline.report.render import plots
 from dosa_pipeline.report.render.cells import METRIC_NAMES, absent_cell
 from dosa_pipeline.report.render.document import Figure
-from dosa_pipeline.report.stats.runs import Arm, Comparison, Runs, Studies, runs_of
+from dosa_pipeline.report.stats.arms import Arm, runs_of
+from dosa_pipeline.report.stats.comparisons import Comparison
+from dosa_pipeline.report.stats.runs import Runs
 
 SPREAD = "Means over seeds, with bars of one standard deviation."
 
 
-def figures(studies: Studies) -> list[Figure]:
+def figures(studies: PaperStudies) -> list[Figure]:
     first = Figure(
         "figure1",
         "Figure 1",
@@ -30,19 +35,19 @@ def figures(studies: Studies) -> list[Figure]:
     return [first, _figure2(studies), _figure3(studies), _figure4(studies)]
 
 
-def _why_absent(studies: Studies, dataset: str, runs: Runs | None) -> str:
+def _why_absent(studies: PaperStudies, dataset: str, runs: Runs | None) -> str:
     return (
         "missing" if dataset in studies.missing else absent_cell(runs).text if runs else "not run"
     )
 
 
-def _figure2(studies: Studies) -> Figure:
+def _figure2(studies: PaperStudies) -> Figure:
     dataset = PAPER["depth_figure"]["dataset"]
-    by_loss = {loss: paper.depths(studies, loss) for loss in ("mm", "fmm", "fmm_grad")}
+    by_loss = {loss: depths(studies, loss) for loss in ("mm", "fmm", "fmm_grad")}
     runs = [arm.wanted[dataset] for arms in by_loss.values() for arm in arms.values()]
 
     def draw(canvas: Canvas) -> None:
-        for axes, metric in zip(plots.panels(canvas, 3, 3, 1.9), paper.F1_METRICS, strict=True):
+        for axes, metric in zip(plots.panels(canvas, 3, 3, 1.9), F1_METRICS, strict=True):
             axes.set_title(f"{METRIC_NAMES[metric]} on {dataset}")
             if not any(each.finished for each in runs):
                 plots.say(axes, _why_absent(studies, dataset, runs[0] if runs else None))
@@ -61,9 +66,9 @@ def _figure2(studies: Studies) -> Figure:
     return Figure("figure2", "Figure 2", caption, draw, runs, shows_missing=True)
 
 
-def _figure3(studies: Studies) -> Figure:
-    shown = paper.margin_sets(studies)
-    fmm = paper.dosa(studies("mll"), "fmm").on(shown.values())
+def _figure3(studies: PaperStudies) -> Figure:
+    shown = margin_sets(studies)
+    fmm = dosa(studies("mll"), "fmm").on(shown.values())
 
     def draw(canvas: Canvas) -> None:
         sizes = [len(fmm.runs[n].split.label_names) if n in fmm.runs else 7 for n in shown.values()]
@@ -108,12 +113,10 @@ def _margin_bars(axes: Axes, runs: Runs) -> None:
     plots.from_zero(axes)
 
 
-def _figure4(studies: Studies) -> Figure:
+def _figure4(studies: PaperStudies) -> Figure:
     datasets = PAPER["continual_sets"]
     orders = [studies("cmll", order) for order in ("file", "shuffled")]
-    arms = {
-        each: [paper.sea(each, "mm"), paper.sea(each, "fmm"), paper.cifdm(each)] for each in orders
-    }
+    arms = {each: [sea(each, "mm"), sea(each, "fmm"), cifdm(each)] for each in orders}
     caption = (
         "Combined evaluation: macro F1 of the final model over the labels of tasks 1 to i, on the "
         f"whole test set. Rows in file order above, shuffled below. The paper's labels. {SPREAD}"
@@ -129,7 +132,7 @@ def _figure4(studies: Studies) -> Figure:
     )
 
 
-def _draw_tasks(studies: Studies, arms: dict[Comparison, list[Arm]], canvas: Canvas) -> None:
+def _draw_tasks(studies: PaperStudies, arms: dict[Comparison, list[Arm]], canvas: Canvas) -> None:
     datasets = PAPER["continual_sets"]
     grid = iter(plots.panels(canvas, 2 * len(datasets), len(datasets), 1.7, sharey="col"))
     for comparison, row in arms.items():

@@ -1,25 +1,32 @@
 """Losses that the paper does not have: the repaired one, and those of its future work."""
 
-from dosa_pipeline.report.paper.printed import PAPER, dosa, sea
+from dosa_pipeline.report.paper.lookup import PaperStudies, dosa, sea
+from dosa_pipeline.report.paper.names import in_words, plain
+from dosa_pipeline.report.paper.printed import (
+    PAPER,
+)
 from dosa_pipeline.report.render.document import Block, Finding, Section
 from dosa_pipeline.report.sections import pairs
-from dosa_pipeline.report.stats.runs import Studies, counterpart
+from dosa_pipeline.report.sections.standings import Standing
+from dosa_pipeline.report.stats.arms import Arm, counterpart
 
 METRICS = ("macro_f1", "inverse_weighted_f1", "micro_f1")
 
 
-def sections(studies: Studies) -> list[Section | None]:
+def sections(studies: PaperStudies) -> list[Section | None]:
     return [_repaired(studies), _future_work(studies)]
 
 
-def _repaired(studies: Studies) -> Section | None:
+def _repaired(studies: PaperStudies) -> Section | None:
     whole = studies("all_labels")
     repaired = dosa(whole, "fmm_balanced").on(PAPER["plain_sets"])
-    rivals = [dosa(whole, "mm"), dosa(whole, "fmm"), *whole.with_role("trivial")]
-    if not (found := pairs.against(repaired, rivals)):
+    rivals = studies.with_rivals(whole).ranked
+    losses = [arm for arm in rivals if arm.method == "dosa" and list(arm.varied) == ["loss"]]
+    losses = [arm for arm in losses if arm.varied["loss"] != "fmm_balanced"]
+    if not (own := Standing.of(repaired, losses)).gaps:
         return None
     lead = "At the paper's architectures, on its multi-label sets with all labels."
-    compared = [(repaired, arm) for arm in rivals]
+    compared = [(repaired, arm) for arm in losses + whole.with_role("trivial")]
     blocks: list[Block] = [
         pairs.table("repaired_loss", "The repaired loss in DOSA", compared, METRICS, lead)
     ]
@@ -33,11 +40,19 @@ def _repaired(studies: Studies) -> Section | None:
         blocks.append(
             pairs.table("repaired_loss_sea", "The repaired loss in SEA", compared, METRICS, lead)
         )
-    lead = f"In macro F1 our repaired loss, fmm_balanced, is {pairs.standing(found)}."
-    return Section("The repaired loss", blocks, [Finding(lead, pairs.evidence(found))])
+    rest = Standing.of(repaired, [arm for arm in rivals if arm.method != "dosa"])
+
+    def loss(arm: Arm) -> str:
+        return in_words(arm.varied["loss"])
+
+    lead = f"In DOSA's macro F1, our balanced margin loss is {own.summary(loss)}."
+    text = own.evidence(loss)
+    if rest.gaps:
+        text += f" Among the other methods, DOSA with it is {rest.summary(plain)}."
+    return Section("The repaired loss", blocks, [Finding(lead, text)])
 
 
-def _future_work(studies: Studies) -> Section | None:
+def _future_work(studies: PaperStudies) -> Section | None:
     soft, online = [], []
     for each in studies.orders("future_work"):
         hard = [arm for arm in each.with_role("method") if arm.varied.get("old_labels") != "soft"]

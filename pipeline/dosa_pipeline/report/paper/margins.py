@@ -7,14 +7,15 @@ import numpy as np
 from matplotlib.figure import Figure as Canvas
 
 from dosa_pipeline.report.paper.claims import rarity_and_margin
-from dosa_pipeline.report.paper.printed import dosa
+from dosa_pipeline.report.paper.lookup import PaperStudies, dosa
 from dosa_pipeline.report.render import cells, plots
 from dosa_pipeline.report.render.cells import NOTHING, counted, number
 from dosa_pipeline.report.render.document import Columns, Figure, Row, Section, Table
-from dosa_pipeline.report.stats.runs import Arm, Runs, Studies, runs_of
+from dosa_pipeline.report.stats.arms import Arm, runs_of
+from dosa_pipeline.report.stats.runs import Runs
 
 
-def section(studies: Studies) -> Section | None:
+def section(studies: PaperStudies) -> Section | None:
     mll, choices = studies("mll"), studies("choices")
     fmm = dosa(mll, "fmm")
     if not fmm.runs:

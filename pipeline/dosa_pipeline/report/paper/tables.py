@@ -4,24 +4,25 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from dosa.datasets.catalogue import catalogue
-from dosa_pipeline.report.paper import printed as paper
 from dosa_pipeline.report.paper.figures import figures
+from dosa_pipeline.report.paper.lookup import PaperStudies, dosa
 from dosa_pipeline.report.paper.printed import (
     F1_METRICS,
     PAPER,
     PRINTED_F1,
     PRINTED_RARE,
     RARE_METRICS,
+    printed_with,
 )
 from dosa_pipeline.report.render import cells
 from dosa_pipeline.report.render.cells import METRIC_NAMES, NOTHING, count_cell, value_cell
 from dosa_pipeline.report.render.document import Block, Cell, Columns, Row, Section, Table
-from dosa_pipeline.report.stats.runs import Comparison, Studies
+from dosa_pipeline.report.stats.comparisons import Comparison
 
 SPREAD = "Mean ± standard deviation over seeds; the better of our two means is bold."
 
 
-def section(studies: Studies) -> Section:
+def section(studies: PaperStudies) -> Section:
     figure1, figure2, figure3, figure4 = figures(studies)
     lead = (
         "Our numbers beside the printed ones, which were never a target. The paper names no "
@@ -40,9 +41,9 @@ def section(studies: Studies) -> Section:
     return Section("The paper's tables and figures", blocks)
 
 
-def _table1(studies: Studies) -> Table:
+def _table1(studies: PaperStudies) -> Table:
     entries = catalogue()
-    networks = paper.dosa(studies("mll"), "fmm").wanted
+    networks = dosa(studies("mll"), "fmm").wanted
     splits = {runs.dataset: runs.split for runs in studies("mll").runs if runs.finished}
     tasks = {runs.dataset: runs.split for runs in studies("cmll", "file").runs if runs.finished}
     rows = []
@@ -87,27 +88,27 @@ def _run_lengths(sizes: list[int]) -> str:
     return ", ".join(f"{n} × {size}" if n > 3 else ", ".join([str(size)] * n) for size, n in runs)
 
 
-def _table2(studies: Studies) -> Table:
+def _table2(studies: PaperStudies) -> Table:
     caption = (
         "The gradient flowing through the importance factor (fmm_grad) against stopping it "
         f"(fmm), on the paper's labels. {SPREAD} The paper's foodtruck split may differ from ours."
     )
-    datasets = [name for name in PAPER["plain_sets"] if name in paper.printed_with("fmm_grad")]
+    datasets = [name for name in PAPER["plain_sets"] if name in printed_with("fmm_grad")]
     rows = _rows(studies("mll"), datasets, ("fmm_grad", "fmm"), F1_METRICS, PRINTED_F1)
     return Table("table2", "Table II", caption, _columns(F1_METRICS), rows)
 
 
-def _table3(studies: Studies) -> Table:
+def _table3(studies: PaperStudies) -> Table:
     caption = (
         "The maximum-margin loss (mm) against the focal one (fmm), on the paper's labels. "
         f"{SPREAD} A dash stands where the paper prints no number."
     )
-    both = {name: PRINTED_F1[name] for name in paper.printed_with("mm", "fmm")}
+    both = {name: PRINTED_F1[name] for name in printed_with("mm", "fmm")}
     rows = _rows(studies("mll"), PAPER["plain_sets"], ("mm", "fmm"), F1_METRICS, both)
     return Table("table3", "Table III", caption, _columns(F1_METRICS), rows)
 
 
-def _rare_tables(studies: Studies) -> list[Table]:
+def _rare_tables(studies: PaperStudies) -> list[Table]:
     caption = (
         "F1 of the label with the fewest training rows, and the inverse-weighted F1 (F_iw), on "
         "{}. With each data set stand that label and its training / test rows. " + SPREAD
@@ -138,7 +139,7 @@ def _rows(
     printed: dict[str, dict[str, list[float]]] | None,
 ) -> list[Row]:
     """For each data set a row for each loss, and one for the trivial baseline."""
-    networks = [paper.dosa(comparison, loss) for loss in losses]
+    networks = [dosa(comparison, loss) for loss in losses]
     rows = []
     for dataset in datasets:
         arms = networks + [arm for arm in comparison.with_role("trivial") if dataset in arm.runs]

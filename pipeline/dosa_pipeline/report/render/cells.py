@@ -5,9 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from dosa_pipeline.report.render.document import FEWER_SEEDS, IGNORES_INPUT, NOT_ABOVE_TRIVIAL, Cell
+from dosa_pipeline.report.render.document import (
+    FEWER_SEEDS,
+    IGNORES_INPUT,
+    NO_SEED,
+    NOT_ABOVE_TRIVIAL,
+    SEEDS_ONLY,
+    SEPARATE_COPIES,
+    Cell,
+)
+from dosa_pipeline.report.stats.arms import Arm, Difference, direction
 from dosa_pipeline.report.stats.bootstrap import Estimate
-from dosa_pipeline.report.stats.runs import Arm, Comparison, Difference, Runs
+from dosa_pipeline.report.stats.comparisons import Comparison
+from dosa_pipeline.report.stats.runs import OVER_THE_LIMIT, Runs
 from dosa_pipeline.report.stats.significance import SMALLEST_GAIN, verdict
 
 METRIC_NAMES = {
@@ -17,7 +27,7 @@ METRIC_NAMES = {
     "inverse_weighted_f1": "F_iw",
     "rarest_label_f1": "rarest label's F1",
     "example_f1": "example-based F1",
-    "mean_average_precision": "mean average precision",
+    "mean_average_precision": "mAP",
     "roc_auc": "ROC AUC",
     "subset_accuracy": "subset accuracy",
     "hamming_loss": "Hamming loss",
@@ -27,9 +37,8 @@ NOTHING = Cell("–", kind="absent")
 TIE = 1e-12  # equal scores may differ by this much once averaged over seeds
 
 
-def direction(metric: str) -> int:
-    """Of a built-in metric: 1 if higher is better, else −1."""
-    return -1 if metric.endswith("_loss") else 1
+def metric_name(metric: str) -> str:
+    return METRIC_NAMES.get(metric, metric)
 
 
 def number(value: float, digits: int = 3, *, signed: bool = False) -> str:
@@ -43,14 +52,14 @@ def number(value: float, digits: int = 3, *, signed: bool = False) -> str:
     return sign + size.removeprefix("0")
 
 
-def interval(estimate: Estimate) -> str:
+def interval(estimate: Estimate, *, signed: bool = True) -> str:
     """An end that would round onto a line of the verdict rule gets a fourth decimal.
 
-    >>> interval(Estimate(np.array([0, -0.0003, -0.0003, 0.0096, 0.0096])))
+    >>> interval(Estimate(np.array([0.00465, -0.0003, -0.0003, 0.0096, 0.0096])))
     '[−.0003, +.0096]'
     """
     ends = [
-        number(end, 4 if end and round(end, 3) in (0, SMALLEST_GAIN) else 3, signed=True)
+        number(end, 4 if end and round(end, 3) in (0, SMALLEST_GAIN) else 3, signed=signed)
         for end in estimate.interval
     ]
     return f"[{ends[0]}, {ends[1]}]"
@@ -64,9 +73,15 @@ def p_value(p: float) -> str:
     return "< .001" if p < 0.001 else number(p)
 
 
-def listed(names: Iterable[str]) -> str:
-    *most, last = list(names) or ["none"]
-    return f"{', '.join(most)} and {last}" if most else last
+def listed(names: Iterable[str], most: int | None = None) -> str:
+    """
+    >>> listed("abc"), listed("abcde", most=3)
+    ('a, b and c', 'a, b and 3 more')
+    """
+    shown = list(names) or ["none"]
+    if most and len(shown) > most:
+        shown[most - 1 :] = [f"{len(shown) - most + 1} more"]
+    return f"{', '.join(shown[:-1])} and {shown[-1]}" if shown[1:] else shown[0]
 
 
 def counted(count: int, noun: str) -> str:
@@ -74,7 +89,9 @@ def counted(count: int, noun: str) -> str:
 
 
 def arm_cell(arm: Arm) -> Cell:
-    return Cell(arm.name, "" if arm.role == "method" else arm.role)
+    return Cell(
+        arm.name, "" if arm.role == "method" else arm.role, SEPARATE_COPIES * arm.is_per_task
+    )
 
 
 def value_cell(value: float | None, digits: int = 3, *, signed: bool = False) -> Cell:
@@ -87,6 +104,27 @@ def count_cell(count: float) -> Cell:
     return Cell(f"{count:,.0f}", kind="number", numbers={"": count})
 
 
+def seconds_cell(seconds: float | None) -> Cell:
+    return _scaled(seconds, {"s": 1, "ms": 1e-3})
+
+
+def bytes_cell(size: float | None) -> Cell:
+    """
+    >>> [bytes_cell(size).text for size in (512, 1234, 999_700, 45_600_000)]
+    ['510 B', '1.2 kB', '1 MB', '46 MB']
+    """
+    return _scaled(size, {"GB": 1e9, "MB": 1e6, "kB": 1e3, "B": 1})
+
+
+def _scaled(value: float | None, units: dict[str, float]) -> Cell:
+    """Two significant digits, in the largest unit that fits."""
+    if value is None:
+        return NOTHING
+    rounded = float(f"{value:.2g}")
+    unit = next((name for name, size in units.items() if rounded >= size), [*units][-1])
+    return Cell(f"{rounded / units[unit]:,g} {unit}", kind="number", numbers={"": value})
+
+
 def p_cell(p: float | None) -> Cell:
     return NOTHING if p is None else Cell(p_value(p), kind="number", numbers={"": p})
 
@@ -95,28 +133,29 @@ def absent_cell(runs: Runs | None) -> Cell:
     """Why there is no score."""
     if runs is None or runs.finished:
         return NOTHING
-    return Cell("unfinished" if runs.is_short else "missing", kind="absent")
+    why = "missing" if runs.is_missing else "unfinished" if runs.is_short else OVER_THE_LIMIT
+    return Cell(why, kind="absent")
 
 
 def spread_cell(runs: Runs | None, values: np.ndarray) -> Cell:
-    """Mean ± sample standard deviation of one value a seed."""
+    """Mean ± sample standard deviation of one value a run."""
     if runs is None or not len(values):
         return absent_cell(runs)
     numbers = {"": float(values.mean()), "seeds": len(values)}
-    if len(values) > 1:
+    if len(values) > 1 and (np.ptp(values) or not runs.ignores_seed):
         numbers["sd"] = float(values.std(ddof=1))
     aside = f"± {number(numbers['sd'])}" if "sd" in numbers else ""
-    marks = FEWER_SEEDS if len(values) < len(runs.rows) else ""
+    marks = FEWER_SEEDS * (len(values) < len(runs.rows)) + NO_SEED * runs.ignores_seed
     return Cell(number(numbers[""]), aside, marks, kind="number", numbers=numbers)
 
 
 def score_cell(comparison: Comparison, arm: Arm, dataset: str, metric: str) -> Cell:
-    """A spread, marked where the score says little. Higher must be better."""
+    """A spread, marked where the score says little."""
     runs = arm.wanted.get(dataset)
     cell = spread_cell(runs, runs.values(metric) if runs else np.empty(0))
     if runs is None or not cell.numbers or arm.role == "trivial":
         return cell
-    marks = _trivial_mark(cell.numbers[""], comparison.trivial_score(dataset, metric))
+    marks = _trivial_mark(metric, cell.numbers[""], [comparison.trivial_score(dataset, metric)])
     marks += IGNORES_INPUT if runs.values("ignores_input").any() else ""
     return replace(cell, marks=marks + cell.marks)
 
@@ -126,21 +165,37 @@ def mean_cell(arm: Arm, metric: str, datasets: list[str], trivial: Sequence[Arm]
     cell = value_cell(arm.mean(metric, datasets), signed=metric == "backward_transfer")
     if not cell.numbers:
         return cell
-    sign = direction(metric)
     bars = [each.mean(metric, datasets) for each in trivial if arm.role != "trivial"]
-    bar = max((sign * each for each in bars if each is not None), default=None)
     short = any(
         len(runs.values(metric)) < len(runs.rows) for runs in arm.on(datasets).runs.values()
     )
-    return replace(cell, marks=_trivial_mark(sign * cell.numbers[""], bar) + FEWER_SEEDS * short)
+    return replace(cell, marks=_trivial_mark(metric, cell.numbers[""], bars) + FEWER_SEEDS * short)
 
 
-def estimate_cell(estimate: Estimate, runs: Iterable[Runs] = ()) -> Cell:
+def interval_cell(arm: Arm, metric: str, datasets: list[str], trivial: Sequence[Arm] = ()) -> Cell:
+    """That mean with its interval, or why there is none."""
+    if (estimate := arm.estimate(metric, datasets)) is None:
+        return lacking_cell(arm, datasets)
+    cell = estimate_cell(estimate, signed=False)
+    return replace(cell, marks=mean_cell(arm, metric, datasets, trivial).marks + cell.marks)
+
+
+def lacking_cell(arm: Arm, datasets: list[str]) -> Cell:
+    """Why an arm has no mean over these data sets."""
+    lacking = [runs for runs in arm.on(datasets).wanted.values() if not runs.finished]
+    if not lacking:
+        return NOTHING
+    where = f"on {len(lacking)} of {len(datasets)}" if len(datasets) > 1 else ""
+    return replace(absent_cell(lacking[0]), aside=where)
+
+
+def estimate_cell(estimate: Estimate, runs: Iterable[Runs] = (), *, signed: bool = True) -> Cell:
     low, high = estimate.interval
+    is_short = any(each.is_short or (each.finished and each.causes) for each in runs)
     return Cell(
-        number(estimate.value, signed=True),
-        interval(estimate),
-        FEWER_SEEDS * any(each.is_short for each in runs),
+        number(estimate.value, signed=signed),
+        interval(estimate, signed=signed),
+        FEWER_SEEDS * is_short + SEEDS_ONLY * estimate.seeds_only,
         kind="number",
         numbers={"": estimate.value, "low": low, "high": high},
     )
@@ -175,5 +230,6 @@ def bold_best(cells: list[Cell], eligible: list[bool] | None = None, sign: int =
     ]
 
 
-def _trivial_mark(score: float, trivial: float | None) -> str:
-    return NOT_ABOVE_TRIVIAL if trivial is not None and score <= trivial + TIE else ""
+def _trivial_mark(metric: str, score: float, bars: list[float | None]) -> str:
+    gains = (direction(metric) * (score - bar) for bar in bars if bar is not None)
+    return NOT_ABOVE_TRIVIAL * any(gain <= TIE for gain in gains)

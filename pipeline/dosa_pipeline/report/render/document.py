@@ -1,8 +1,11 @@
 """What a report is made of, whatever it is written as. All text is plain, never markup."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 from matplotlib.figure import Figure as Canvas
@@ -12,10 +15,17 @@ from dosa_pipeline.report.stats.runs import Runs
 Columns = list[str | tuple[str, str]]  # a pair is a group and a heading within it
 
 NOT_ABOVE_TRIVIAL, IGNORES_INPUT, FEWER_SEEDS = "†", "‡", "*"
+NO_SEED, SEPARATE_COPIES, FEWER_SETS, SEEDS_ONLY = "°", "¶", "§", "#"
 MARKS = {
     NOT_ABOVE_TRIVIAL: "Does not beat the trivial baseline.",
     IGNORES_INPUT: "At least one seed gives every test row the same labels.",
     FEWER_SEEDS: "Rests on fewer seeds than the study asks for.",
+    NO_SEED: "The model takes no seed, or scored the same with each: seeds give it no spread.",
+    SEPARATE_COPIES: (
+        "A separate copy is fitted for each task and never changed, so it cannot forget."
+    ),
+    FEWER_SETS: "Covers only the data sets that the method finished, so it does not compare.",
+    SEEDS_ONLY: "The interval covers the seeds alone, and not the choice of test rows.",
 }
 
 
@@ -28,6 +38,11 @@ class Cell:
     kind: str = ""  # "number", "prose", "list" (of parts joined by "; "), "absent" or a verdict
     # The CSV file has a column for each of these, in place of the text. The main one's key is "".
     numbers: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def inline_aside(self) -> str:
+        """For a format that sets it on the text's line."""
+        return f"({self.aside})" if self.aside[:1].isalnum() else self.aside
 
 
 class Row:
@@ -56,6 +71,24 @@ class Table:
         return [("", column) if isinstance(column, str) else column for column in self.columns]
 
     @property
+    def flat_headings(self) -> list[str]:
+        return [f"{group}: {name}" if group else name for group, name in self.headings]
+
+    @property
+    def groups(self) -> list[tuple[str, int]]:
+        """The upper row of headings with the columns that each spans; empty if there is none."""
+        runs = groupby(group for group, _ in self.headings)
+        spans = [(name, len(list(run))) for name, run in runs]
+        return spans if any(name for name, _ in spans) else []
+
+    @property
+    def printed_rows(self) -> list[list[Cell]]:
+        return [
+            [Cell(""), *row.cells[1:]] if self.continues(index) else row.cells
+            for index, row in enumerate(self.rows)
+        ]
+
+    @cached_property
     def notes(self) -> list[str]:
         used = {mark for row in self.rows for cell in row.cells for mark in cell.marks}
         notes = [f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in used]
@@ -71,6 +104,11 @@ class Table:
 
     def kinds(self, column: int) -> set[str]:
         return {row.cells[column].kind for row in self.rows}
+
+    def is_flush_right(self, column: int, *, inline: bool = True) -> bool:
+        """Numbers are, unless an aside on their line would put them out of step."""
+        ragged = inline and any(row.cells[column].aside for row in self.rows)
+        return self.kinds(column) <= {"number", "absent"} and not ragged
 
 
 @dataclass
@@ -103,16 +141,38 @@ class Listing:
     text: str
 
 
+class Link(NamedTuple):
+    path: str
+    title: str
+    text: str = ""
+
+
+@dataclass
+class Links:
+    items: Sequence[Link]
+
+
 @dataclass
 class Section:
     title: str
     blocks: Sequence["Block"]
-    findings: Sequence[Finding] = ()  # for the top of the page
-    folded: bool = False
-    aside: str = ""  # beside the title
+    findings: Sequence[Finding] = ()
 
 
-Block = str | Facts | Listing | Table | Figure | Section
+Block = str | Facts | Links | Listing | Table | Figure | Section
+
+
+@dataclass
+class Page:
+    path: str  # within reports/
+    title: str
+    lead: str
+    sections: Sequence[Section]
+    warnings: Sequence[Finding] = ()
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for section in self.sections for finding in section.findings]
 
 
 def shortfall(wanted: Iterable[Runs], shown: int = 4) -> list[str]:
@@ -126,7 +186,11 @@ def shortfall(wanted: Iterable[Runs], shown: int = 4) -> list[str]:
     ]
     if len(short) > shown + 1:
         short[shown:] = [f"{len(short) - shown} more combinations lack seeds"]
-    notes = {"Missing": missing, "Incomplete": "; ".join(short)}
+    stopped = defaultdict(list)
+    for runs in (runs for runs in distinct if runs.is_over_the_limit):
+        stopped[runs.name].append(runs.dataset)
+    over = "; ".join(f"{name} on {', '.join(datasets)}" for name, datasets in stopped.items())
+    notes = {"Missing": missing, "Incomplete": "; ".join(short), "Over the limit": over}
     return [f"{what}: {which}." for what, which in notes.items() if which]
 
 

@@ -1,9 +1,16 @@
-"""A figure as PNG and PDF."""
+"""Figures as PNG and PDF."""
 
 import atexit
+import gc
 import io
+import multiprocessing
+import os
+import signal
+import sys
 import textwrap
 import warnings
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,6 +26,7 @@ from dosa_pipeline.report.render.document import Figure
 from dosa_pipeline.report.render.plots import GREY
 
 DPI = 200
+MOST_PROCESSES = 8
 FONT = "DejaVu Sans without layout tables"
 _STYLE = {
     "font.family": FONT,
@@ -43,9 +51,39 @@ _STYLE = {
 }
 
 
-def render_figure(figure: Figure) -> dict[str, bytes]:
-    """The figure's files by suffix, the same bytes on every run."""
+_inherited: list[Figure] = []  # in a forked process, what it draws from
+
+
+def render_figures(figures: list[Figure]) -> Iterator[dict[str, bytes]]:
+    """Each figure's files, in order. Drawing is most of a report's time, so the cores share it.
+
+    Forked processes start at no cost, and with the results in memory. Only on Linux is that safe.
+    """
     _register_font()
+    if sys.platform != "linux" or len(figures) < 2:
+        yield from map(_render, figures)
+        return
+    n_processes = min(len(os.sched_getaffinity(0)), len(figures), MOST_PROCESSES)
+    context = multiprocessing.get_context("fork")
+    with ProcessPoolExecutor(n_processes, context, _inherit, (figures,)) as pool:
+        # Python warns of other threads. They are polars', which no drawing calls.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            rendered = pool.map(_render_inherited, range(len(figures)))
+        yield from rendered
+
+
+def _inherit(figures: list[Figure]) -> None:
+    gc.freeze()  # so that no collection walks, and copies, all of the parent's objects
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
+    _inherited[:] = figures
+
+
+def _render_inherited(index: int) -> dict[str, bytes]:
+    return _render(_inherited[index])
+
+
+def _render(figure: Figure) -> dict[str, bytes]:
+    """The figure's files by suffix, the same bytes on every run."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # a user's script
         canvas = Canvas(dpi=DPI)

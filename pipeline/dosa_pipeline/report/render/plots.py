@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
 
+from dosa_pipeline.report.stats.arms import Difference
 from dosa_pipeline.report.stats.bootstrap import Estimate
-from dosa_pipeline.report.stats.runs import Difference
 
 WIDTH = 7.0  # inches: the text of a two-column page
 BLUE, ORANGE, GREEN, PURPLE, SKY, AMBER = (

@@ -1,5 +1,6 @@
 """What a continual study adds: forgetting, the gap to joint training, and where the loss arises."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -7,18 +8,28 @@ from matplotlib.figure import Figure as Canvas
 
 from dosa_pipeline.report.render import cells, plots
 from dosa_pipeline.report.render.cells import NOTHING, counted
-from dosa_pipeline.report.render.document import Block, Cell, Columns, Figure, Row, Table
+from dosa_pipeline.report.render.document import (
+    SEPARATE_COPIES,
+    Block,
+    Cell,
+    Columns,
+    Figure,
+    Row,
+    Table,
+)
 from dosa_pipeline.report.sections import pairs
-from dosa_pipeline.report.stats.runs import Arm, Comparison, Runs, counterpart, difference, runs_of
+from dosa_pipeline.report.stats.arms import Arm, counterpart, difference, runs_of
+from dosa_pipeline.report.stats.comparisons import Comparison
+from dosa_pipeline.report.stats.runs import Runs
 
 MOST_LINES = 10
 
 
-def blocks(comparison: Comparison, stem: str, *, brief: bool) -> list[Block]:
+def blocks(comparison: Comparison, stem: str) -> list[Block]:
     learners = comparison.with_role("method", "contrast", "baseline")
     found: list[Block] = [summary(comparison, stem, learners)]
     drawn = [arm for arm in learners if arm.role != "baseline"]
-    if not brief and 0 < len(drawn) <= MOST_LINES:
+    if 0 < len(drawn) <= MOST_LINES:
         caption = (
             "Macro F1 on the first task's labels after each task: means over seeds, with bars of "
             "one standard deviation. A level line has forgotten nothing."
@@ -35,26 +46,25 @@ def blocks(comparison: Comparison, stem: str, *, brief: bool) -> list[Block]:
                 shows_missing=True,
             )
         )
-    if contrasted := contrasts(comparison):
-        lead = (
-            "Diagnostic reruns, which are no rivals of the methods. What frozen old weights gain "
-            "is lost to parameter change; what true old labels gain is lost to wrongly predicted "
-            "old labels. The two overlap, so they do not add up. Below 0, the rerun does worse."
-        )
-        found.append(
-            pairs.table(f"{stem}_contrasts", "Where the loss arises", contrasted, lead=lead)
-        )
-    return [*found, _tasks(comparison, stem, learners)]
+    return [*found, *contrasts(comparison, stem), _tasks(comparison, stem, learners)]
 
 
-def contrasts(comparison: Comparison) -> list[tuple[Arm, Arm]]:
-    """Each contrast with the method that it reruns."""
+def contrasts(comparison: Comparison, stem: str) -> list[Table]:
+    """Each contrast against the method that it reruns."""
     methods = comparison.with_role("method")
-    return [
+    compared = [
         (arm, base)
         for arm in comparison.with_role("contrast")
         if (base := counterpart(arm, methods))
     ]
+    lead = (
+        "Diagnostic reruns, which are no rivals of the methods. What a rerun gains, the method "
+        "loses to the cause that the rerun removes, such as changed weights or wrongly predicted "
+        "old labels. Causes overlap, so the gains do not add up."
+    )
+    metrics = list(dict.fromkeys([comparison.headline, "macro_f1", "micro_f1"]))[:2]
+    name, title = f"{stem}_contrasts", "Where the loss arises"
+    return [pairs.table(name, title, compared, metrics, lead)] if compared else []
 
 
 def summary(comparison: Comparison, stem: str, arms: list[Arm], title: str = "Forgetting") -> Table:
@@ -72,6 +82,8 @@ def summary(comparison: Comparison, stem: str, arms: list[Arm], title: str = "Fo
             cells.mean_cell(arm, metric, datasets, trivial if metric.endswith("f1") else ())
             for metric in metrics
         ]
+        if arm.is_per_task:  # so that no reader takes its 0 for a merit
+            means[2:] = [replace(cell, marks=cell.marks + SEPARATE_COPIES) for cell in means[2:]]
         gap = (
             [cells.difference_cell(difference(joint, arm)), Cell(joint.name)]
             if joint
@@ -99,17 +111,17 @@ def summary(comparison: Comparison, stem: str, arms: list[Arm], title: str = "Fo
 
 
 def _bytes_a_task(runs: Runs) -> float:
-    last = len(runs.split.task_labels)
+    last = runs.n_tasks
     start, end = (runs.values("task_model_bytes", after_task=task) for task in (1, last))
     return float((end.mean() - start.mean()) / (last - 1)) if len(start) and last > 1 else np.nan
 
 
 def _tasks(comparison: Comparison, stem: str, arms: list[Arm]) -> Table:
     shown = [arm.runs[name] for name in comparison.scored for arm in arms if name in arm.runs]
-    afters = range(1, 1 + max((len(runs.split.task_labels) for runs in shown), default=0))
+    afters = range(1, 1 + max((runs.n_tasks for runs in shown), default=0))
     rows = []
     for runs in shown:
-        for task in range(1, 1 + len(runs.split.task_labels)):
+        for task in range(1, 1 + runs.n_tasks):
             values = (runs.values("task_macro_f1", after_task=after, task=task) for after in afters)
             name = Cell(f"{runs.dataset}, {runs.name}")
             rows.append(
@@ -142,7 +154,7 @@ def _draw_first_task(comparison: Comparison, arms: list[Arm], canvas: Canvas) ->
             plots.say(axes, cells.absent_cell(arms[0].wanted.get(dataset)).text)
         for index, arm in enumerate(arms):
             if runs := arm.runs.get(dataset):
-                afters = range(1, 1 + len(runs.split.task_labels))
+                afters = range(1, 1 + runs.n_tasks)
                 values = [
                     runs.values("task_macro_f1", after_task=after, task=1) for after in afters
                 ]

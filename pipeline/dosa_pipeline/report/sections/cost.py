@@ -7,8 +7,8 @@ from matplotlib.figure import Figure as Canvas
 from dosa._numerics.cost import ACCUMULATE_PJ, MULTIPLY_ACCUMULATE_PJ, READ_PJ
 from dosa_pipeline.report.render import cells, plots
 from dosa_pipeline.report.render.cells import NOTHING, counted
-from dosa_pipeline.report.render.document import Block, Columns, Figure, Row, Table
-from dosa_pipeline.report.stats.runs import Arm, runs_of
+from dosa_pipeline.report.render.document import Columns, Figure, Row, Table
+from dosa_pipeline.report.stats.arms import Arm, runs_of
 
 COUNTS = {
     "spikes": "spikes",
@@ -25,37 +25,45 @@ CONSTANTS = (
 )
 
 
-def blocks(arms: list[Arm], datasets: list[str], stem: str, *, folded: bool = False) -> list[Block]:
+def table(arms: list[Arm], datasets: list[str], stem: str, metric: str) -> Table | None:
     """For the arms that count their operations."""
-    arms = [arm for arm in arms if arm.is_ranked and arm.mean("energy_pj", datasets)]
-    if not arms:
-        return []
-    methods = [arm.method for arm in arms]
-    arms.sort(key=lambda arm: methods.index(arm.method))
+    if not (arms := _counting(arms, datasets)):
+        return None
     rows = []
     for arm in arms:
-        counts = [arm.mean(metric, datasets) for metric in ("parameters", *COUNTS)]
-        row = [cells.arm_cell(arm), cells.mean_cell(arm, "macro_f1", datasets)]
+        counts = [arm.mean(count, datasets) for count in ("parameters", *COUNTS)]
+        row = [cells.arm_cell(arm), cells.mean_cell(arm, metric, datasets)]
         row += [NOTHING if count is None else cells.count_cell(count) for count in counts]
-        row += [cells.value_cell(_nanojoules(arm, metric, datasets), 1) for metric in ENERGIES]
+        row += [cells.value_cell(_nanojoules(arm, each, datasets), 1) for each in ENERGIES]
         rows.append(Row(row, arm.wanted.values()))
     columns: Columns = [
-        *("method", "macro F1", "parameters"),
+        *("method", cells.metric_name(metric), "parameters"),
         *(("for each row", name) for name in COUNTS.values()),
         *(("nJ for each row", name) for name in ENERGIES.values()),
     ]
-    means = f"Means over seeds and {counted(len(datasets), 'data set')}, the encoder included."
-    table = Table(
-        f"{stem}_cost", "The cost of a prediction", f"{means} {CONSTANTS}", columns, rows, folded
+    caption = f"{_means(datasets)} {CONSTANTS}"
+    return Table(f"{stem}_cost", "The cost of a prediction", caption, columns, rows)
+
+
+def figure(arms: list[Arm], datasets: list[str], stem: str) -> Figure:
+    arms = _counting(arms, datasets)
+    caption = (
+        f"{_means(datasets)} The energy is an estimate from counted operations. Up and left is "
+        "better."
     )
-    if folded:
-        return [table]
-    caption = f"{means} The energy is an estimate from counted operations. Up and left is better."
-    runs = runs_of(arms)
-    return [
-        Figure(f"{stem}_cost", "F1 against cost", caption, partial(_draw, arms, datasets), runs),
-        table,
-    ]
+    draw = partial(_draw, arms, datasets)
+    return Figure(f"{stem}_cost", "F1 against cost", caption, draw, runs_of(arms))
+
+
+def _counting(arms: list[Arm], datasets: list[str]) -> list[Arm]:
+    """With the variants of a method side by side."""
+    arms = [arm for arm in arms if arm.is_ranked and arm.mean("energy_pj", datasets)]
+    methods = [arm.method for arm in arms]
+    return sorted(arms, key=lambda arm: methods.index(arm.method))
+
+
+def _means(datasets: list[str]) -> str:
+    return f"Means over seeds and {counted(len(datasets), 'data set')}, the encoder included."
 
 
 def _nanojoules(arm: Arm, metric: str, datasets: list[str]) -> float:

@@ -3,15 +3,18 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 from matplotlib.figure import Figure as Canvas
 
 from dosa.datasets.catalogue import catalogue
 from dosa_pipeline.report.render import cells, plots
-from dosa_pipeline.report.render.cells import METRIC_NAMES, counted, listed, number
+from dosa_pipeline.report.render.cells import counted, listed, metric_name, number
 from dosa_pipeline.report.render.document import Columns, Figure, Row, Table
-from dosa_pipeline.report.stats.runs import Arm, Difference, Runs, difference, runs_of
+from dosa_pipeline.report.stats.arms import Arm, difference, runs_of
+from dosa_pipeline.report.stats.comparisons import Comparison
+from dosa_pipeline.report.stats.runs import Runs
 from dosa_pipeline.report.stats.significance import (
     ALPHA,
     FEWEST_SETS,
@@ -20,6 +23,28 @@ from dosa_pipeline.report.stats.significance import (
     rank_methods,
     wilcoxon_p,
 )
+
+MOST_FOR_ALL_PAIRS = 10
+
+
+def of_study(comparison: Comparison, stem: str, metric: str) -> list[Table]:
+    """The leader against the rest, and every pair of methods if they are few."""
+    ranked, is_headline = comparison.ranked, metric == comparison.headline
+    if len(ranked) < 2:
+        return []
+    beside = "micro_f1" if metric == "macro_f1" else "macro_f1"
+    metrics, suffix = ([metric, beside], "") if is_headline else ([metric], f", in {metric}")
+    best = f"the best {metric_name(comparison.headline)}"
+    lead = f"The method with {best}, so picked by these very test rows, against the rest."
+    against = [(ranked[0], other) for other in ranked[1:]]
+    tables = [
+        table(f"{stem}_tests", f"The leader against the rest{suffix}", against, metrics, lead)
+    ]
+    methods = [arm for arm in ranked if arm.role == "method"]
+    if 1 < len(methods) <= MOST_FOR_ALL_PAIRS and len(ranked) > 2:
+        title, every = f"Every pair of methods{suffix}", list(combinations(methods, 2))
+        tables.append(table(f"{stem}_pairs", title, every, metrics, folded=len(every) > 6))
+    return tables
 
 
 def table(
@@ -50,7 +75,7 @@ def table(
         )
         if differences[0].per_set or any(runs.is_short for runs in differences[0].runs)
     ]
-    names = [METRIC_NAMES.get(metric, metric) for metric in metrics]
+    names = list(map(metric_name, metrics))
     across = f"{names[0]} across data sets"
     columns: Columns = [
         "method",
@@ -59,38 +84,14 @@ def table(
         (across, "wins / ties / losses"),
         *([(across, "Wilcoxon p"), (across, "Holm p")] if any(p_values) else []),
     ]
-    drawn = (
-        "test rows and seeds"
-        if metrics[0].endswith("_f1") and metrics[0] in METRIC_NAMES
-        else "seeds alone"
-    )
     shared = [runs for first, *_ in found for runs in first.runs if runs.dataset in first.per_set]
     sentences = [
         lead,
-        f"95% intervals resample {drawn}.",
+        "With paired 95% intervals.",
         *_power(p_values, shared),
         *_sources(shared),
     ]
     return Table(name, title, " ".join(filter(None, sentences)), columns, rows, folded)
-
-
-def against(arm: Arm, rivals: list[Arm]) -> dict[str, Difference]:
-    """The differences in macro F1 from those rivals that share a data set with the arm."""
-    return {rival.name: found for rival in rivals if (found := difference(arm, rival)).per_set}
-
-
-def standing(found: dict[str, Difference]) -> str:
-    """As much as the intervals allow: "ahead of a and b, behind c"."""
-    groups: dict[str, list[str]] = {"ahead of": [], "not told apart from": [], "behind": []}
-    for name, each in found.items():
-        low, high = each.mean.interval
-        groups["ahead of" if low > 0 else "behind" if high < 0 else "not told apart from"] += [name]
-    return ", ".join(f"{word} {listed(names)}" for word, names in groups.items() if names)
-
-
-def evidence(found: dict[str, Difference]) -> str:
-    parts = [f"{cells.with_interval(each.mean)} against {name}" for name, each in found.items()]
-    return f"The paired differences are {listed(parts)}." if parts else ""
 
 
 def _power(p_values: list[float | None], runs: list[Runs]) -> list[str]:
@@ -115,27 +116,26 @@ def _sources(used: list[Runs]) -> list[str]:
         by_credit[entry.credit].append(name)
     names = {runs.dataset for runs in used}
     return [
-        f"Of the paper's data sets {len(kin)} share one source, so {listed(here)} are not "
-        "independent evidence."
+        f"As they share one source, {listed(here)} are not independent evidence."
         for kin in by_credit.values()
         if len(here := [name for name in kin if name in names]) > 1
     ]
 
 
-def critical_difference(name: str, arms: list[Arm], datasets: list[str]) -> Figure | str:
+def critical_difference(name: str, comparison: Comparison) -> Figure | str:
     """The diagram, or the reason that there is none."""
-    runs = runs_of(arms)
-    arms = [arm for arm in arms if arm.mean("macro_f1", datasets) is not None]
+    metric, datasets, runs = comparison.headline, comparison.scored, runs_of(comparison.ranked)
+    arms = [arm for arm in comparison.ranked if arm.mean(metric, datasets) is not None]
     if len(arms) < 3 or len(datasets) < 3:
         return (
             "A critical-difference diagram needs three methods on three data sets; here there are "
             f"{counted(len(arms), 'method')} on {counted(len(datasets), 'data set')}."
         )
-    scores = [[arm.runs[each].values("macro_f1").mean() for arm in arms] for each in datasets]
+    scores = [[arm.runs[each].values(metric).mean() for arm in arms] for each in datasets]
     ranking = rank_methods(np.round(scores, 12))
     p = cells.p_value(ranking.friedman_p)
     caption = (
-        f"Mean rank by macro F1 over {counted(len(datasets), 'data set')}; 1 is best. Friedman's "
+        f"Mean rank by {metric_name(metric)} over {len(datasets)} data sets; 1 is best. Friedman's "
         f"test gives p {p if '<' in p else f'= {p}'}. Methods joined by a bar cannot be told apart "
         f"by Nemenyi's test at {number(ALPHA, 2)}, whose critical difference is "
         f"{ranking.critical_difference:.1f} ranks."

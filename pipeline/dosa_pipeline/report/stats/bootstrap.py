@@ -1,21 +1,18 @@
-"""Intervals from resampling test rows and seeds.
+"""Intervals from resampling test rows, seeds and label orders.
 
 The draws depend on the data set's name alone, so every method meets the same resampled rows, and
 the same resampled seeds. Subtracting two estimates is then a paired comparison.
 """
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
 
-from dosa._numerics.f1 import f1_from_counts
-
 DRAWS = 2000
-BLOCK_CELLS = 2**22  # bounds the memory that a large test set takes
 
 
 @dataclass(frozen=True)
@@ -23,6 +20,7 @@ class Estimate:
     """`samples` holds the observed value and then one for each draw."""
 
     samples: np.ndarray
+    seeds_only: bool = False  # the test rows, or some data set's, were not resampled
 
     @property
     def value(self) -> float:
@@ -30,64 +28,73 @@ class Estimate:
 
     @cached_property
     def interval(self) -> tuple[float, float]:
-        """The central 95% of the draws."""
+        """The central 95% of the draws, as they lie and as they would if centred on the value.
+
+        Rare labels drop out of a draw, which shifts the draws of a mean over labels. Over many
+        data sets that shift outgrows the spread, and the draws alone would miss the value.
+        """
         low, high = np.quantile(self.samples[1:], [0.025, 0.975])
-        return float(low), float(high)
+        shift = np.round(self.samples[0] - self.samples[1:].mean(), 12) if low < high else 0
+        return float(low + min(shift, 0)), float(high + max(shift, 0))
 
     def __sub__(self, other: Self) -> "Estimate":
         # Rounded, so that equal predictions tie exactly whatever the numbers of seeds.
-        return Estimate(np.round(self.samples - other.samples, 12))
+        gap = np.round(self.samples - other.samples, 12)
+        return Estimate(gap, self.seeds_only or other.seeds_only)
 
 
 def mean_of(estimates: Iterable[Estimate]) -> Estimate:
-    return Estimate(np.mean([estimate.samples for estimate in estimates], axis=0))
+    parts = list(estimates)
+    mean = np.mean([part.samples for part in parts], axis=0)
+    return Estimate(mean, any(part.seeds_only for part in parts))
 
 
-def over_seeds(dataset: str, values: np.ndarray) -> Estimate:
-    """The mean of one value a seed, resampling seeds only."""
-    return Estimate((_picks(dataset, "seeds", len(values)) * values).mean(axis=1))
+def over_runs(
+    dataset: str, samples: np.ndarray, label_orders: Sequence[int | None] = ()
+) -> Estimate:
+    """The mean over runs, resampling the label orders and, within each, the seeds.
+
+    `samples` has a value for each run, or a row for each run with the values that `row_picks`
+    gives. The runs of one label order are adjacent.
+    """
+    orders = list(label_orders) or [None] * len(samples)
+    sizes = [orders.count(order) for order in dict.fromkeys(orders)]
+    weights = np.hstack([_picks(dataset, "seeds", size, DRAWS) for size in sizes]).astype(float)
+    weights *= np.repeat(_picks(dataset, "label orders", len(sizes), DRAWS), sizes, axis=1)
+    weights /= weights.sum(axis=1, keepdims=True)
+    drawn = [_filled(dataset, run) for run in samples.reshape(len(samples), -1)]
+    seeds_only = any(len(run) == 1 for run in drawn)
+    columns = np.column_stack([np.broadcast_to(run, 1 + DRAWS) for run in drawn])
+    return Estimate((weights * columns).sum(axis=1), seeds_only)
 
 
-def f1_estimates(
-    dataset: str, truth: np.ndarray, predictions: np.ndarray, rarest_label: int
-) -> dict[str, Estimate]:
-    """Each F1 score of (seeds, rows, labels) predictions, as a mean over the seeds."""
-    n_seeds, n_rows, n_labels = predictions.shape
-    truth = truth.astype(bool)
-    by_row = predictions.astype(bool).transpose(1, 0, 2)
-    cells = np.concatenate([truth[:, None], by_row & truth[:, None], by_row], axis=1)
-    flat = cells.reshape(n_rows, -1).astype(np.float32)
-    picks = _picks(dataset, "rows", n_rows)
-    # Sums of small integers are exact in float32, so no BLAS or thread count can change them.
-    blocks = np.array_split(picks, 1 + picks.size // BLOCK_CELLS)
-    counts = np.concatenate([block.astype(np.float32) @ flat for block in blocks])
-    counts = counts.reshape(len(picks), -1, n_labels).astype(float)
-    true, hits, predicted = np.split(counts, [1, 1 + n_seeds], axis=1)
-
-    seed_weights = _picks(dataset, "seeds", n_seeds) / n_seeds
-    micro = f1_from_counts(hits.sum(axis=2), true.sum(axis=2), predicted.sum(axis=2))
-    label_f1 = np.einsum("ds,dsl->dl", seed_weights, f1_from_counts(hits, true, predicted))
-    support = true[:, 0]
-    samples = {
-        "micro_f1": (seed_weights * micro).sum(axis=1),
-        "macro_f1": label_f1.mean(axis=1),
-        "weighted_f1": _average(label_f1, support),
-        "inverse_weighted_f1": _average(label_f1, (support > 0) / np.maximum(support, 1)),
-        "rarest_label_f1": label_f1[:, rarest_label].copy(),
-    }
-    return {metric: Estimate(values) for metric, values in samples.items()}
+def row_picks(dataset: str, n_rows: int, n_draws: int) -> np.ndarray:
+    """(1 + draws, rows): how often each test row is picked, first once and then in each draw."""
+    return _picks(dataset, "rows", n_rows, n_draws)
 
 
-def _average(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    total = weights.sum(axis=1)
-    return (values * weights).sum(axis=1) / np.where(total > 0, total, 1)
+def _filled(dataset: str, samples: np.ndarray) -> np.ndarray:
+    """With its draws repeated up to DRAWS, in an order that differs between data sets.
+
+    A draw on which the metric is undefined is left out. If most are, only the value is left.
+    """
+    drawn = samples[1:][np.isfinite(samples[1:])]
+    if 2 * len(drawn) < len(samples):
+        return samples[:1]
+    if len(drawn) < DRAWS:
+        drawn = drawn[_random(dataset, "repeats").permutation(DRAWS) % len(drawn)]
+    return np.concatenate([samples[:1], drawn])
 
 
-@lru_cache(maxsize=64)
-def _picks(dataset: str, what: str, size: int) -> np.ndarray:
-    """How often each of `size` items is picked: all once, and then in each draw."""
-    random = np.random.default_rng(zlib.crc32(f"{what} of {dataset}".encode()))
-    picks = np.ones((1 + DRAWS, size), np.uint8)
-    for draw in picks[1:]:
-        draw[:] = np.bincount(random.integers(size, size=size), minlength=size)
+@lru_cache(maxsize=256)
+def _picks(dataset: str, what: str, size: int, n_draws: int) -> np.ndarray:
+    random = _random(dataset, what)
+    picks = np.ones((1 + n_draws, size), np.uint8)
+    for block in np.array_split(picks[1:], 1 + picks.size // 2**20):  # to bound the memory
+        drawn = random.integers(size, size=block.shape) + size * np.arange(len(block))[:, None]
+        block[:] = np.bincount(drawn.ravel(), minlength=block.size).reshape(block.shape)
     return picks
+
+
+def _random(dataset: str, what: str) -> np.random.Generator:
+    return np.random.default_rng(zlib.crc32(f"{what} of {dataset}".encode()))

@@ -1,17 +1,16 @@
 """The files of a report, read by the programs that users read them with."""
 
 import csv
-import io
 import os
 import pickle
 import shutil
 import subprocess
 import sys
 import zlib
+from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
-from dosa_pipeline.report.render.document import Row, Table
-from dosa_pipeline.report.render.export import to_csv, to_markdown
 from dosa_pipeline.report.writing import write_report
 from playwright.sync_api import sync_playwright
 
@@ -28,7 +27,7 @@ RENDER = """
 import pathlib, pickle, sys, types
 from dosa_pipeline.report.writing import write_report
 results = types.SimpleNamespace(**pickle.load(sys.stdin.buffer))
-results.split = lambda study, dataset, order: results.splits[dataset, order is not None]
+results.split = lambda *place: results.splits[place]
 results.fit = results.stored.get
 write_report(results, pathlib.Path(sys.argv[1]))
 """
@@ -42,6 +41,12 @@ def results(invent):
     studies = {
         "mll": paper | {"compare": {"dosa": {"loss": ["mm", "fmm"], "n_layers": [2, 3]}}},
         "cmll": paper | {"protocol": "continual", "compare": {"sea": {"loss": ["mm", "fmm"]}}},
+        "../<I>mine": {
+            "datasets": ["flags"],
+            "protocol": "class_incremental",
+            "tasks": 3,
+            "compare": {"sea": {}},
+        },
         "../<i>mine": {"datasets": [DATASET], "compare": {"cifdm": {}}, "description": "<script>"},
     }
     return invent(
@@ -89,6 +94,7 @@ def test_figures_say_what_they_lack(folder):
 def test_the_same_results_give_the_same_bytes_and_nothing_stale(results, folder, tmp_path):
     (tmp_path / "tables").mkdir()
     (tmp_path / "tables" / "study_gone_scores.csv").write_text("old")
+    (tmp_path / "beyond.html").write_text("old")
     # In another process, where sets of strings come in another order.
     subprocess.run(
         [sys.executable, "-c", RENDER, tmp_path],
@@ -127,7 +133,7 @@ def test_a_table_compiles_alone_with_its_names_escaped(folder, tmp_path):
     source = folder / "tables" / "study_i_mine_labels.tex"
     pdflatex(source, tmp_path)
     assert (tmp_path / f"{source.stem}.pdf").is_file()
-    assert r"my\_set 50\% R\&D \textless{}b\textgreater{}" in source.read_text()
+    assert r"my\_set 50\% R\&D \ensuremath{<}b\ensuremath{>}" in source.read_text()
 
 
 def test_a_spreadsheet_gets_numbers_and_no_formulas(results, folder):
@@ -139,19 +145,8 @@ def test_a_spreadsheet_gets_numbers_and_no_formulas(results, folder):
     assert float(rows["'=1+1"]["F1: cifdm sd"]) == pytest.approx(values.std())
 
 
-def test_names_in_headings_stay_text_too():
-    table = Table("t", "Title", "Caption.", ["=A1", "a|b"], [Row(["\t+1", "[x](y) <b>\n*_z_*"])])
-    assert next(csv.reader(io.StringIO(to_csv(table)))) == ["'=A1", "a|b"]
-    assert to_csv(table).splitlines()[1].startswith("'+1")
-    assert to_markdown(table).splitlines()[2::2] == [
-        r"| =A1 | a\|b |",
-        r"| +1 | [x\](y) \<b\> \*\_z\_\* |",
-    ]
-
-
 @pytest.mark.skipif(not CHROMIUM, reason="needs chromium")
-def test_the_page_in_a_browser(results, folder, tmp_path):
-    alone = shutil.copy(folder / "index.html", tmp_path / "alone.html")
+def test_every_page_in_a_browser(results, folder):
     requests, errors = [], []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM)
@@ -160,23 +155,35 @@ def test_the_page_in_a_browser(results, folder, tmp_path):
         page.on("request", lambda request: requests.append(request.url))
         page.on("console", lambda message: errors.append(message.text))
         page.on("pageerror", errors.append)
-        page.goto(alone.as_uri())
+        page.goto((folder / "index.html").as_uri())
+        headings = ["All labels at once", "Task by task, file order", "Class by class"]
+        assert page.locator("h2").all_text_contents() == ["Findings", *headings, "Studies"]
+        assert page.locator("table").count() == 3
 
-        headings = page.locator("h2").all_text_contents()
-        assert headings[:3] == ["Findings", "Ledger of claims", "The paper's tables and figures"]
-        assert headings[-1] == "Provenance"
-        assert "This report is partial" in page.locator(".warnings").inner_text()
-        text = page.locator("main").text_content()
+        links = page.eval_on_selector_all("nav a, .links a", "all => all.map(a => a.href)")
+        pages = {link.partition("#")[0] for link in links}
+        assert pages == {path.as_uri() for path in folder.rglob("*.html")}
+        text = ""
+        page.set_viewport_size({"width": 360, "height": 800})
+        for address in sorted(pages):
+            page.goto(address)
+            text += page.locator("main").text_content()
+            assert "This report is partial" in page.locator(".warnings").inner_text()
+            assert page.locator("script, i, img[src=x]").count() == 0
+            assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+            files = page.eval_on_selector_all(
+                "a:not([download])", "all => all.map(a => a.pathname)"
+            )
+            assert all(Path(unquote(file)).is_file() for file in files)
         assert all(name in text for name in [DATASET, "../<i>mine", "<script>", *LABELS])
-        assert page.locator("script, i, img[src=x]").count() == 0
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
+        page.goto((folder / "paper.html").as_uri())
         table = page.locator("#table-table3")
         own = results.fits.filter(study="mll", dataset="flags", variant="loss=mm, n_layers=2")
         filter_text = "attributes.run_id IN ('{}','{}')".format(*own["run_id"])
         assert table.locator("code").first.text_content() == filter_text
-        assert [url for url in requests if not url.startswith("data:")] == [alone.as_uri()]
+        assert {url for url in requests if not url.startswith("data:")} == pages
         for link, suffix in (("LaTeX", "tex"), ("CSV", "csv")):
             with page.expect_download() as download:
                 table.get_by_role("link", name=link).click()
@@ -193,8 +200,8 @@ def test_a_machine_with_no_data_still_gets_the_papers_files_and_a_finding(invent
     report = write_report(invent(missing=absent.split(), seeds=[0]), tmp_path)
     assert (tmp_path / "figures" / "figure4.png").is_file()
     assert "| flags | mm | missing |" in (tmp_path / "tables" / "table3.md").read_text("utf-8")
-    assert report.findings[0][0] == "No claim of the paper could be tested."
-    assert report.findings[1][0].startswith("digits: ")
+    assert report.front.findings[0][0] == "No claim of the paper could be tested."
+    assert report.front.findings[1].lead.count(" on digits") == 1
 
 
 @pytest.mark.slow
@@ -207,7 +214,7 @@ def test_an_extended_run_with_holes_of_every_kind_still_renders(invent, tmp_path
         return luck == 0 or each.dataset == "flags" or each.method == "svc"
 
     report = write_report(invent(run=["extended"], fails=fails, test_rows=30), tmp_path)
-    assert report.warnings[0].lead == "This report is partial."
+    assert report.front.warnings[0].lead == "This report is partial."
     for name in ("ledger", "choices", "plus", "study_all_labels_scores", "continual_choices"):
         assert "Incomplete: " in (tmp_path / "tables" / f"{name}.md").read_text("utf-8")
     compile_together(tmp_path / "tables")

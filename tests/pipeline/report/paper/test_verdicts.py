@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from dosa_pipeline.report.outline import outline
 
 TWO_SETS = ["flags", "yeast", "eukaryote"]
 
@@ -28,8 +29,8 @@ def by_loss(**wrong):
     ],
 )
 def test_each_verdict(invent, tables, cell, fmm, mm, rows, expected):
-    ledger = tables(invent(by_loss(fmm=fmm, mm=mm), test_rows=rows, **mll()))["ledger"]
-    assert cell(ledger, "verdict", "fmm beats mm").text == expected
+    verdicts = tables(invent(by_loss(fmm=fmm, mm=mm), test_rows=rows, **mll()))["ledger"]
+    assert cell(verdicts, "verdict", "fmm beats mm").text == expected
 
 
 def test_ours_is_the_mean_of_the_scores_on_the_claims_sets(invent, tables, cell):
@@ -47,22 +48,24 @@ def test_ours_is_the_mean_of_the_scores_on_the_claims_sets(invent, tables, cell)
         )
         for variant in ("loss=fmm", "loss=mm")
     )
-    ledger = tables(results)["ledger"]
-    assert cell(ledger, "ours", "fmm beats mm").numbers[""] == pytest.approx(fmm - mm)
-    per_set = cell(ledger, "ours, by data set", "fmm beats mm").text
+    verdicts = tables(results)["ledger"]
+    assert cell(verdicts, "ours", "fmm beats mm").numbers[""] == pytest.approx(fmm - mm)
+    per_set = cell(verdicts, "ours, by data set", "fmm beats mm").text
     assert "emotions" not in per_set
     assert "eukaryote missing" in per_set
     assert "plant not run" in per_set
-    assert cell(ledger, "the paper's evidence", "fmm beats mm").text.endswith("on 6 of 7 sets.")
-    assert cell(ledger, "verdict", "Two outputs beat one").text == "not tested"
+    assert cell(verdicts, "the paper's evidence", "fmm beats mm").text.endswith("on 6 of 7 sets.")
+    assert cell(verdicts, "verdict", "Two outputs beat one").text == "not tested"
 
 
 @pytest.mark.parametrize(("best", "expected"), [(3, "reproduced"), (1, "not reproduced")])
 def test_three_layers_must_beat_the_best_other_depth(invent, tables, cell, best, expected):
     wrong = {1: 0.2, 2: 0.45, 3: 0.2, 4: 0.45} | {best: 0.02}
     study = mll(["birds"], loss=["fmm"], n_layers=[1, 2, 3, 4])
-    ledger = tables(invent(lambda each: wrong.get(each.varied.get("n_layers")), **study))["ledger"]
-    assert cell(ledger, "verdict", "3 hidden layers are best on birds").text == expected
+    verdicts = tables(invent(lambda each: wrong.get(each.varied.get("n_layers")), **study))[
+        "ledger"
+    ]
+    assert cell(verdicts, "verdict", "3 hidden layers are best on birds").text == expected
 
 
 @pytest.mark.parametrize(
@@ -76,27 +79,57 @@ def test_three_layers_must_beat_the_best_other_depth(invent, tables, cell, best,
 )
 def test_margins_against_rarity(invent, tables, cell, margins, correlation, expected):
     results = invent(margins=np.array(margins, float), **mll(["flags", "human", "eukaryote"]))
-    ledger, claim = tables(results)["ledger"], "Rarer labels learn larger margins"
-    assert cell(ledger, "ours", claim).numbers[""] == pytest.approx(correlation)
-    assert cell(ledger, "verdict", claim).text == expected
-    assert "human" in cell(ledger, "ours, by data set", claim).text
+    verdicts, claim = tables(results)["ledger"], "Rarer labels learn larger margins"
+    assert cell(verdicts, "ours", claim).numbers[""] == pytest.approx(correlation)
+    assert cell(verdicts, "verdict", claim).text == expected
+    assert "human" in cell(verdicts, "ours, by data set", claim).text
 
 
-@pytest.mark.parametrize(("focal", "expected"), [(0.4, "reproduced"), (0.02, "not reproduced")])
-def test_two_outputs_must_beat_the_best_single_one(invent, tables, cell, focal, expected):
-    params = mll()
-    single = {"loss": ["bce", "bce_weighted", "focal"], "dual_output": False}
-    params["studies"]["outputs"] = params["studies"]["mll"] | {"compare": {"dosa": single}}
-    wrong = by_loss(fmm=0.2, bce=0.4, bce_weighted=0.4, focal=focal)
-    ledger = tables(invent(wrong, **params | {"run": ["mll", "outputs"]}))["ledger"]
-    assert cell(ledger, "verdict", "Two outputs beat one").text == expected
+@pytest.mark.parametrize(("gain", "expected"), [(0.1, "reproduced"), (-0.1, "not reproduced")])
+def test_two_outputs_meet_one_under_the_same_loss(invent, tables, cell, gain, expected):
+    """Whatever the margin loss does, which is at its worst here, or at its best."""
+    params, losses = mll(), ["bce", "focal", "bce_weighted"]
+    grids = [{"loss": ["fmm"]}, {"loss": losses, "dual_output": [True, False]}]
+    params["studies"]["outputs"] = params["studies"]["mll"] | {"compare": {"dosa": grids}}
+
+    def wrong(each):
+        if each.arguments.get("loss") in losses:
+            return 0.25 - gain * each.arguments["dual_output"]
+        return 0.25 + 2.4 * gain
+
+    found = tables(invent(wrong, test_rows=200, **params | {"run": ["mll", "outputs"]}))
+    verdict = cell(found["ledger"], "verdict", "Two outputs beat one")
+    assert verdict.text == expected
+    assert ("reproduced with the best loss of each side" in verdict.aside) == (gain < 0)
+    compared = [(row.cells[0].text, row.cells[1].text) for row in found["outputs"].rows]
+    assert compared[:3] == [(f"two outputs with {x}", f"one output with {x}") for x in losses]
+    assert ("two outputs with fmm", "one output with focal") in compared
+
+
+@pytest.mark.parametrize("shuffled", [0.05, 0.4])
+def test_a_verdict_that_turns_on_the_order_of_rows_says_so(invent, tables, cell, shuffled):
+    def wrong(each):
+        return 0.2 if each.method == "cifdm" else 0.05 if each.order == "file" else shuffled
+
+    study = {"protocol": "continual", "datasets": ["flags"], "labels": "paper"}
+    study |= {"order": ["file", "shuffled"], "compare": {"sea": {"loss": ["fmm"]}, "cifdm": {}}}
+    report = outline(invent(wrong, **mll() | {"studies": {"cmll": study}, "run": ["cmll"]}))
+    verdict = cell(tables(report)["ledger"], "verdict", "SEA with fmm beats CIFDM")
+    leads, turns = [lead for lead, _ in report.front.findings], shuffled > 0.2
+    assert verdict.text == "reproduced"
+    assert verdict.aside == "but not reproduced with shuffled rows" * turns
+    assert ("A choice of ours changes 1 of these" in leads[0]) == turns
+    assert turns == (
+        "Whether SEA with the focal margin loss beats CIFDM turns on a choice of ours: it is "
+        "reproduced with file order, but not with shuffled rows." in leads
+    )
 
 
 def test_the_papers_tables_take_each_sets_own_depth(invent, tables, cell):
     study = mll(loss=["mm", "fmm"], n_layers=[1, 2, 3])
     found = tables(invent(lambda each: 0.3 * (each.varied.get("n_layers") != 2), **study))
     table, ours, printed = found["table3"], ("macro F1", "ours"), ("macro F1", "paper")
-    assert cell(table, ours, "flags", "fmm").numbers == {"": 1, "sd": 0, "seeds": 2}
+    assert cell(table, ours, "flags", "fmm").numbers == {"": 1, "seeds": 2}
     assert cell(table, ours, "yeast", "fmm").numbers[""] < 0.8
     assert cell(table, printed, "flags", "fmm").text == ".5164"
     assert cell(table, ours, "eukaryote", "fmm").text == "missing"

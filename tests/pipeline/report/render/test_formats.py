@@ -1,0 +1,34 @@
+"""Names from users stay text in each format of a table."""
+
+import csv
+import io
+import shutil
+import subprocess
+
+import pytest
+from dosa_pipeline.report.render.document import Row, Table
+from dosa_pipeline.report.render.latex import to_latex
+from dosa_pipeline.report.render.markdown import to_markdown
+from dosa_pipeline.report.render.spreadsheet import to_csv
+
+
+def test_names_in_headings_stay_text_too():
+    table = Table("t", "Title", "Caption.", ["=A1", "a|b"], [Row(["\t+1", "[x](y) <b>\n*_z_*"])])
+    assert next(csv.reader(io.StringIO(to_csv(table)))) == ["'=A1", "a|b"]
+    assert to_csv(table).splitlines()[1].startswith("'+1")
+    assert to_markdown(table).splitlines()[2::2] == [
+        r"| =A1 | a\|b |",
+        r"| +1 | [x\](y) \<b\> \*\_z\_\* |",
+    ]
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_any_character_compiles_with_no_further_package(tmp_path):
+    codes = [*range(0x500), *range(0x2000, 0x2300), 0x9CE5]
+    rows = [Row(["".join(map(chr, codes[at : at + 32]))]) for at in range(0, len(codes), 32)]
+    source = to_latex(Table("t", "Title", "Zoë's α ≠ Ж.", ["name"], rows))
+    assert r"Zo\"e's \ensuremath{\alpha} {[}U+2260{]} {[}U+0416{]}." in source
+    (tmp_path / "t.tex").write_text(source, "ascii")
+    command = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "t.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, [line for line in done.stdout.splitlines() if line[:1] in "!l"]
