@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
-from sklearn.utils import check_array
 
 from dosa._utils.checks import check_count
 from dosa._utils.errors import InputError
+from dosa._utils.targets import read_targets
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,17 +116,12 @@ def _task_sizes(n_labels: int, tasks: Any, base: int | None, increment: int | No
     return list(tasks)
 
 
-def _positives(Y: Any, name: str) -> sparse.csc_array:
-    if np.ndim(Y) != 2:
+def _positives(Y: Any, name: str) -> np.ndarray:
+    targets = read_targets(Y, name)
+    if targets.classes is not None:
         raise InputError(f"{name} must be a matrix, with a 0/1 column for each label.")
-    cells = sparse.csc_array(
-        check_array(Y, accept_sparse=True, dtype=np.float32, ensure_all_finite=False)
-    )
-    stray = cells.data[~(np.isin(cells.data, (0, 1)) | np.isnan(cells.data))]
-    if len(stray):
-        raise InputError(f"{name} must hold 0, 1 or NaN for unknown, but it holds {stray[0]:g}.")
-    return cells == 1
+    return targets.positive
 
 
-def _rows_with(positives: sparse.csc_array, labels: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(positives[:, labels].sum(axis=1))
+def _rows_with(positives: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(positives[:, labels].any(axis=1))

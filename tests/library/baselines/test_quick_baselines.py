@@ -6,6 +6,7 @@ from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import ExtraTreeRegressor
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from dosa import InputError
 from dosa._numerics.thresholds import tune_thresholds
@@ -128,3 +129,9 @@ def test_trees_learn_many_labels_through_projections():
 def test_a_bad_argument_is_named(bad):
     with pytest.raises(InputError, match=r"^(ridge|n_folds|dropout|n_trees) must be"):
         bad.fit(WORDS, Y)
+
+
+@pytest.mark.slow
+@parametrize_with_checks(QUICK)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)

@@ -67,7 +67,7 @@ def test_sparse_and_unknown_cells_give_the_same_tasks():
         ({"label_order": -1}, "label_order"),
         ({"Y_test": TEST[:, :4]}, "Y_test has 4"),
         ({"Y_train": TRAIN[:, 0]}, "must be a matrix"),
-        ({"Y_train": 2 * TRAIN - 1}, "holds -1"),
+        ({"Y_train": 2 * TRAIN}, "holds 2"),
         ({"Y_train": 0 * TRAIN}, "No label has a positive"),
     ],
 )

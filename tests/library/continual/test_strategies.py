@@ -5,6 +5,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from dosa import DOSAClassifier, InputError, SEAClassifier
 from dosa.continual import EWC, L3A, FineTuning, LwF, Replay, class_incremental
@@ -182,3 +183,17 @@ def test_l3a_equals_one_weighted_ridge_regression_on_all_tasks(protocol):
         W = ridge.fit(np.vstack(H), np.vstack(targets), sample_weight=weights).coef_.T
         np.testing.assert_allclose(model.coef_, W, atol=2e-3)
     assert targets[-1][:, 0].any()  # some old labels were guessed
+
+
+@pytest.mark.slow
+@parametrize_with_checks(
+    [
+        *(
+            wrap(seeded(n_layers=0, n_epochs=40, learning_rate=0.05))
+            for wrap in (FineTuning, Replay, LwF, EWC)
+        ),
+        L3A(n_neurons=64),
+    ]
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
