@@ -11,6 +11,8 @@ from typing import Any
 
 # A module's entry covers its submodules too. "module:Name" is a name that has changed as well.
 LIBRARY = {
+    "dosa.baselines.kernels": "dosa.baselines.svc",
+    "dosa.baselines.kernels:LaplacianKernelRidge": "dosa.baselines:LaplacianKernelRidge",
     "dosa.cost": "dosa._numerics.cost",
     "dosa.datasets.columns": "dosa.datasets.readers.columns",
     "dosa.datasets.encoding": "dosa.datasets.preprocessing.encoding",

@@ -2,9 +2,9 @@ from .constant import EveryLabel as EveryLabel
 from .constant import FrequentLabels as FrequentLabels
 from .cosine_kernel_ridge import CosineKernelRidge as CosineKernelRidge
 from .extra_trees import ExtraTrees as ExtraTrees
-from .kernels import LaplacianKernelRidge as LaplacianKernelRidge
-from .kernels import TunedSVC as TunedSVC
+from .laplacian_kernel_ridge import LaplacianKernelRidge as LaplacianKernelRidge
 from .logistic import TunedLogistic as TunedLogistic
 from .mlp import MLP as MLP
 from .per_task import PerTask as PerTask
+from .svc import TunedSVC as TunedSVC
 from .tfidf_logistic import TfidfLogistic as TfidfLogistic
