@@ -116,17 +116,11 @@ def test_each_change_reruns_just_what_it_affects(study):
     output = study.run("dvc", "repro", "train")
     assert stages_run(output) == ["fetch", "plan", "train"] and "Trained 2 fit(s)" in output
 
-    study.store.path(Results.read(study.root).fits["fit_key"][0]).unlink()
+    lost = study.store.path(Results.read(study.root).fits["fit_key"][0])
+    lost.unlink()
+    shutil.rmtree(study.root / "data" / "packs")
     assert "Trained 1 fit(s)" in study.run("dvc", "repro", "train")
-
-    author = ["-c", "user.name=A Tester", "-c", "user.email=tester@example.org"]
-    study.run("git", "add", ".")
-    study.run("git", *author, "commit", "--message", "A study")
-    study.env |= {"GIT_AUTHOR_NAME": "A Tester", "GIT_AUTHOR_EMAIL": "tester@example.org"}
-    assert "Trained 5 fit(s)" in study.run("dvc", "exp", "run", "-S", "seeds=[0,1]")
-    assert "seeds" in study.run("dvc", "exp", "show", "--csv")
-    assert "store/" not in study.run("git", "ls-files")
-    assert "Trained 14 fit(s)" in study.run("dosa", "stage", "train", "--refit")
+    assert "Trained 9 fit(s)" in study.run("dosa", "stage", "train", "--refit")
 
 
 @pytest.mark.slow
@@ -176,7 +170,12 @@ def test_an_installed_package_turns_a_file_into_a_report(study, source):
     write_csv(study.home / "coast.csv")
     study.run("dosa", "init", "study", "--data", "coast.csv", "--labels", "last:3")
     study.root = study.home / "study"
+    params = YAML(typ="safe").load(study.root / "params.yaml")
+    for method in ("dosa", "cifdm"):
+        params["methods"][method].setdefault("args", {})["n_epochs"] = 1
+    study.configure(**params | {"seeds": [0], "ray": {"in_process": source is build_wheel}})
     study.run("dvc", "repro")
+    assert "by_method" in study.run("dvc", "plots", "show", "--json")
     fits = Results.read(study.root).fits
     assert {"dosa", "plus", "cifdm", "every_label", "svc"} <= set(fits["method"])
     assert fits["failure"].is_null().all()

@@ -44,7 +44,7 @@ def run_ids(root):
 @pytest.mark.slow
 def test_experiments_plots_and_a_colleague_who_trains_nothing(study):
     home, run = study.home, study.run
-    ada, bo = home / "Études (2)", home / "bo"
+    ada, bo = home / "ada", home / "Études (2)"
     for role in ("AUTHOR", "COMMITTER"):
         study.env |= {f"GIT_{role}_NAME": "A Tester", f"GIT_{role}_EMAIL": "tester@example.org"}
     X = np.random.default_rng(0).random((120, 4)).round(3)
