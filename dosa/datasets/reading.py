@@ -9,6 +9,7 @@ import numpy as np
 from dosa._utils.errors import InputError
 from dosa.datasets.dataset import Dataset
 from dosa.datasets.options import FilePath, ReadOptions
+from dosa.datasets.preprocessing.image_cache import identity_of
 from dosa.datasets.preprocessing.preprocessor import Preprocessor
 from dosa.datasets.preprocessing.profiling import fit_preprocessor
 from dosa.datasets.readers.columns import Names, Roles, stated_roles
@@ -159,7 +160,7 @@ def _refuse_new_roles(labelled: Labelled, options: ReadOptions, fitted: Preproce
     table = labelled.table
     names = Names(table.source, table.names)
     place_of = dict(zip(fitted.columns, fitted.locate(names, table.naming), strict=True))
-    models = {network["model"] for network in fitted.pictures.values()}
+    models = {network["identity"] for network in fitted.pictures.values()}
     for option, learned in ("text", fitted.vocabularies), ("images", fitted.pictures):
         stated = names.select(getattr(options, option), f"--{option}")
         if new := set(stated).difference(map(place_of.get, learned)):
@@ -167,7 +168,7 @@ def _refuse_new_roles(labelled: Labelled, options: ReadOptions, fitted: Preproce
                 f"--{option} names {listed([table.names[column] for column in sorted(new)])}, but "
                 "a model keeps the features that it began with. Fit a new one."
             )
-    if options.image_model not in (None, *models):
+    if options.image_model and identity_of(options.image_model) not in models:
         raise InputError("A model keeps the network that it began with: drop --image-model.")
 
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import gen_batches
 
 _BLOCK_ROWS = 1024
 
@@ -22,8 +21,9 @@ def fingerprints(X: Any) -> np.ndarray:
     ndarray of shape (rows,)
     """
     digests = bytearray()
-    for rows in gen_batches(X.shape[0], _BLOCK_ROWS) if X.shape[0] else ():
-        cells = X[rows] if sparse.issparse(X) else X[rows].reshape(rows.stop - rows.start, -1)
+    for start in range(0, X.shape[0], _BLOCK_ROWS):
+        cells = X[start : start + _BLOCK_ROWS]
+        cells = cells if sparse.issparse(X) else cells.reshape(len(cells), -1)
         block = sparse.csr_array(cells, dtype=np.float32, copy=True)
         block.sum_duplicates()
         block.eliminate_zeros()

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from dosa.datasets import limits
-from dosa.datasets.preprocessing.images import embed
+from dosa.datasets.preprocessing.images import embed_again
 from dosa.datasets.preprocessing.learned import LearnedColumns
 from dosa.datasets.preprocessing.text import bag_of_words
 from dosa.datasets.readers.pictures import picture_paths
@@ -21,8 +21,7 @@ def encode(
     """The features of these rows, and notes. `located` has the place of each of fitted.columns."""
     place_of, parts = dict(zip(fitted.columns, located, strict=True)), []
     for name, network in fitted.pictures.items():
-        vectors = embed(picture_paths(table, place_of[name], rows), network["model"])
-        parts.append(vectors.reshape(len(rows), network["width"]).astype(np.float32))
+        parts.append(embed_again(picture_paths(table, place_of[name], rows), network))
     for name, vocabulary in fitted.vocabularies.items():
         parts.append(bag_of_words(table.texts(place_of[name], rows), vocabulary))
     encoder = _CellEncoder(fitted, table, rows, np.array(located[: len(located) - len(parts)], int))

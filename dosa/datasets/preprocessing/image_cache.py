@@ -42,12 +42,17 @@ def open_cache(model: str) -> Iterator[FeatureCache]:
                 "CREATE TABLE IF NOT EXISTS features (model, picture, vector, "
                 "PRIMARY KEY (model, picture))"
             )
-            yield FeatureCache(database, "".join(map(digest_of, model_files(model))) or model)
+            yield FeatureCache(database, identity_of(model))
     except sqlite3.Error as error:
         raise InputError(
             f"Cannot use the cache {path}: {error}. Delete it, or name another folder in "
             "XDG_CACHE_HOME."
         ) from None
+
+
+def identity_of(model: str) -> str:
+    """A model's name, or for a folder the digests of its files."""
+    return "".join(map(digest_of, model_files(model))) or model
 
 
 def digest_of(path: Path) -> str:

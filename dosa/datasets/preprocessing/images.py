@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,9 +10,25 @@ import numpy as np
 from tqdm import tqdm
 
 from dosa._utils.errors import InputError
-from dosa.datasets.preprocessing.image_cache import digest_of, open_cache
+from dosa.datasets.preprocessing.image_cache import digest_of, identity_of, open_cache
 
 _BATCH_PICTURES = 16
+
+
+def describe_network(paths: Sequence[Path], model: str) -> dict[str, Any]:
+    """What a preprocessor keeps of the network. It learns nothing from the pictures."""
+    model = str(Path(model).resolve()) if Path(model).is_dir() else model
+    return {"model": model, "identity": identity_of(model), "width": embed(paths, model).shape[1]}
+
+
+def embed_again(paths: Sequence[Path], network: dict[str, Any]) -> np.ndarray:
+    """`embed`, with the very network that `describe_network` saw."""
+    if identity_of(network["model"]) != network["identity"]:
+        raise InputError(
+            f"The image model in {network['model']} is gone, or has changed since the fit. "
+            "Put it back, or fit anew."
+        )
+    return embed(paths, network["model"]).reshape(-1, network["width"])
 
 
 def embed(paths: Sequence[Path], model: str) -> np.ndarray:
@@ -37,7 +52,7 @@ def embed(paths: Sequence[Path], model: str) -> np.ndarray:
             batch = dict(zip(islice(unfilled, len(vectors)), vectors, strict=True))
             cache.write(batch)
             features |= batch
-    return np.array([features[digest] for digest in digests])
+    return np.array([features[digest] for digest in digests], np.float32)
 
 
 def _run_network(paths: list[Path], model: str) -> Iterator[np.ndarray]:
@@ -57,7 +72,6 @@ def _run_network(paths: list[Path], model: str) -> Iterator[np.ndarray]:
             bar.update(len(batch))
 
 
-@lru_cache(maxsize=1)
 def _load_network(model: str) -> tuple[Any, dict[str, Any], str]:
     try:
         import timm

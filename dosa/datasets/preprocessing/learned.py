@@ -18,7 +18,7 @@ class LearnedColumns:
     defaults : the value of such a column that a sparse file omits; a feature for it would be dense
     layouts : the orders in which a file without names may hold the columns
     has_header : whether the training file named its columns
-    pictures : the column of pictures, with the "model" that embeds them and its "width"
+    pictures : the column of pictures, with the network that embeds them
     vocabularies : each column of free text, with the words that have a feature of their own
     label_names : the labels that it was fitted beside, which name those of a saved model
     """

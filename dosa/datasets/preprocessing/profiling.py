@@ -11,7 +11,7 @@ from scipy import sparse
 
 from dosa._utils.errors import InputError
 from dosa.datasets.options import IMAGE_MODEL, ReadOptions
-from dosa.datasets.preprocessing.images import embed
+from dosa.datasets.preprocessing.images import describe_network
 from dosa.datasets.preprocessing.preprocessor import Preprocessor
 from dosa.datasets.preprocessing.text import learn_vocabulary
 from dosa.datasets.readers.columns import Names
@@ -87,9 +87,9 @@ def _raw_columns(labelled: Labelled, options: ReadOptions) -> tuple[list[int], l
 
 def _network(table: Table, column: int, model: str | None) -> dict[str, Any]:
     """The network learns nothing, so all rows are embedded now, under one progress bar."""
-    model = model or IMAGE_MODEL
-    paths = picture_paths(table, column, np.arange(len(table)))
-    return {"model": model, "width": embed(paths, model).shape[1]}
+    return describe_network(
+        picture_paths(table, column, np.arange(len(table))), model or IMAGE_MODEL
+    )
 
 
 @dataclass

@@ -6,18 +6,24 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
+from dosa._utils.errors import InputError
 from dosa.datasets.options import ReadOptions
-from dosa.datasets.readers.columns import FindRoles
+from dosa.datasets.readers.columns import FindRoles, Names
 from dosa.datasets.readers.grid import NUMBER, SAMPLE_ROWS, Grid, GridRow, read_grid, usual_width
 from dosa.datasets.readers.source import Source
 from dosa.datasets.readers.table import Table, line_error
 
 _SAMPLE_CHARACTERS = 2**20
+_NO_SEPARATOR = "\x1f"  # a control character, for a file of one column
 
 
 def read_delimited(source: Source, options: ReadOptions, find_roles: FindRoles) -> Table:
     path, sample = source.path, _sample(source)
-    separator = options.field_separator or _find_separator(path, sample)
+    separator = options.field_separator or (
+        _NO_SEPARATOR
+        if _is_one_text(path, sample, options, find_roles)
+        else _find_separator(path, sample)
+    )
     rows = _split(path, source.lines(), separator, strict=True)
     grid = Grid(path, _split_leniently(path, sample, separator), rows, source.n_lines)
     return read_grid(
@@ -43,7 +49,8 @@ def _split(path: Path, lines: Iterable[str], separator: str, *, strict: bool) ->
     line = 1
     try:
         for fields in reader:
-            if any(map(str.strip, fields)) and not (line == 1 and fields[0][:4] == "sep="):
+            is_row = any(map(str.strip, fields)) or (separator == _NO_SEPARATOR and fields == [""])
+            if is_row and not (line == 1 and fields[0][:4] == "sep="):
                 yield line, fields
             line = reader.line_num + 1
     except csv.Error as error:
@@ -54,6 +61,20 @@ def _split(path: Path, lines: Iterable[str], separator: str, *, strict: bool) ->
 
 def _split_leniently(path: Path, sample: list[str], separator: str) -> list[list[str]]:
     return [fields for _, fields in _split(path, sample, separator, strict=False)]
+
+
+def _is_one_text(
+    path: Path, sample: list[str], options: ReadOptions, find_roles: FindRoles
+) -> bool:
+    """Whether the first line names the one column that is wanted, whose commas are then text."""
+    name = "".join(sample[:1]).strip().strip('"')
+    if options.header is False or ((options.labels or options.tags) and not options.labels_file):
+        return False  # labels make a second column
+    try:
+        roles = find_roles(Names(path, [name]), "names")
+    except InputError:
+        return False
+    return bool(roles.text) and not re.search(r'[,;|\t"]', name)
 
 
 def _starts_like_r(sample: list[str]) -> bool:

@@ -1,5 +1,6 @@
 """Pictures, through a tiny network with random weights that needs no download."""
 
+import shutil
 import sys
 
 import numpy as np
@@ -61,6 +62,14 @@ def test_a_saved_model_takes_paths(network, table, tmp_path):
         {"file": ["07", "08.png"]}, image_folder=tmp_path / "pictures"
     )
     assert model.predict(X).ravel().tolist() == [1, 0]
+
+
+def test_other_weights_in_the_models_folder_are_noticed(network, table, tmp_path):
+    folder = shutil.copytree(network, tmp_path / "copy")
+    fitted = read(table, labels="red", images="file", image_model=str(folder)).preprocessor
+    (folder / "model.safetensors").write_bytes(b"other")
+    with pytest.raises(InputError, match="has changed since the fit"):
+        fitted.transform(table)
 
 
 def test_each_picture_is_embedded_once(network, table, tmp_path, monkeypatch):

@@ -54,6 +54,12 @@ def test_other_rows_teach_nothing(write):
     assert (alone != data.X_test[1]).nnz == 0
 
 
+def test_a_file_of_one_column_keeps_its_commas_and_empty_rows(read_text, write):
+    fitted = read_text(TRAIN, labels="sky", text="plot", ignore="year").preprocessor
+    X = fitted.transform(write('Plot\nred, sky\n""\n\n"sky, sea"\nred, boat\n', "new.csv"))
+    assert X[:, :2].toarray().tolist() == [[1, 1], [0, 0], [0, 1], [1, 0]]
+
+
 def test_a_saved_model_learns_later_words_and_takes_raw_text(read_text, write, tmp_path):
     first = read_text(stories("cat", "dog"), labels="dog", text="plot")
     model = DOSAPlusClassifier(random_state=0).fit(first.X_train, first.Y_train)

@@ -53,6 +53,7 @@ def test_label_values_that_do_not_fit(read_text, values, reason):
         ("ID;sea;sky\nc;0;0\nz;1;1\na;1;0\nb;1;1\n", {}),
         ("sea,id,sky,who\n0,c,0,x\n1,b,1,y\n1,a,0,z\n", {"labels": "sea,sky"}),
         ("id,sea,sky\nc,0,0\nb,1,1\na,1,0\n", {"labels": "last:2"}),
+        ('tags\nsea\nsea, sky\n""\n', {"tags": "tags", "ignore": "id"}),
         ("id,tags\nb,sea|sky\nc,\na,sea\n", {"tags": "tags"}),
         (
             '{"id": "c", "t": []}\n{"id": "a", "t": ["sea"]}\n{"id": "b", "t": ["sea", "sky"]}',
