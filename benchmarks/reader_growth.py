@@ -89,7 +89,7 @@ def write(path: Path, n_rows: int) -> dict[str, Any]:
             frame.with_columns(text=pl.Series([" ".join(map(hex, w)) for w in words])).write_csv(
                 path
             )
-            return LAST | {"text": "text"}
+            return {"labels": NAMES[-3:], "text": "text"}
     return LAST
 
 

@@ -14,7 +14,7 @@ from dosa.datasets.dataset import Dataset
 from dosa.datasets.options import ReadOptions
 from dosa.datasets.preprocessing.profiling import fit_preprocessor
 from dosa.datasets.readers.labels import Labelled
-from dosa.datasets.readers.table import Table
+from dosa.datasets.readers.table import RawTable
 from dosa.datasets.reading import label_doubts, prepare, read_labelled
 from dosa.datasets.repeats import fingerprints, repeats
 
@@ -56,7 +56,7 @@ def summarise(path: Path, options: ReadOptions, test: Path | None = None) -> dic
     }
 
 
-def _describe_rows(dataset: Dataset, table: Table) -> tuple[dict[str, Any], list[str]]:
+def _describe_rows(dataset: Dataset, table: RawTable) -> tuple[dict[str, Any], list[str]]:
     X = dataset.X_train
     within, remarks = _repeats_within(X, table)
     facts: dict[str, Any] = {"sparse": sparse.issparse(X), "repeated_rows": within}
@@ -77,11 +77,11 @@ def _describe_rows(dataset: Dataset, table: Table) -> tuple[dict[str, Any], list
     return facts, remarks
 
 
-def _repeats_within(X: Any, table: Table) -> tuple[int, list[str]]:
+def _repeats_within(X: Any, table: RawTable) -> tuple[int, list[str]]:
     _, firsts, groups = np.unique(fingerprints(X), return_index=True, return_inverse=True)
     first = firsts[groups]
     later = np.flatnonzero(first != np.arange(len(first)))
-    pairs = _some(f"{table.place(row)} repeats {table.place(first[row])}" for row in later)
+    pairs = _some(f"{table.place(row)} repeats {table.place(first[row])}" for row in later.tolist())
     remark = (
         f"{len(later):,} row(s) have the features of an earlier row, so a share of this file is "
         f"not wholly held out: {pairs}."

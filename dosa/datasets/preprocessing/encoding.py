@@ -11,12 +11,12 @@ from dosa.datasets.preprocessing.images import embed_again
 from dosa.datasets.preprocessing.learned import LearnedColumns
 from dosa.datasets.preprocessing.text import bag_of_words
 from dosa.datasets.readers.pictures import picture_paths
-from dosa.datasets.readers.table import SparsePile, Table, listed, quoted, recode
-from dosa.datasets.readers.words import fold, truths
+from dosa.datasets.readers.spelling import fold, truths
+from dosa.datasets.readers.table import RawTable, SparsePile, listed, quoted, recode
 
 
 def encode(
-    fitted: LearnedColumns, table: Table, rows: np.ndarray, located: list[int], *, consume: bool
+    fitted: LearnedColumns, table: RawTable, rows: np.ndarray, located: list[int], *, consume: bool
 ) -> tuple[Any, list[str]]:
     """The features of these rows, and notes. `located` has the place of each of fitted.columns."""
     place_of, parts = dict(zip(fitted.columns, located, strict=True)), []
@@ -37,7 +37,7 @@ class _CellEncoder:
     """Numbers and categories. Numeric columns are copied in blocks; the rest are derived."""
 
     def __init__(
-        self, fitted: LearnedColumns, table: Table, rows: np.ndarray, located: np.ndarray
+        self, fitted: LearnedColumns, table: RawTable, rows: np.ndarray, located: np.ndarray
     ) -> None:
         self.fitted, self.table, self.rows = fitted, table, rows
         self.names = list(fitted.numeric)

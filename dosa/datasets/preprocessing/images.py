@@ -1,5 +1,6 @@
 """Pictures as the pooled features of a frozen, pretrained network from timm."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
@@ -87,9 +88,22 @@ def _load_network(model: str) -> tuple[Any, dict[str, Any], str]:
             f"Cannot load the image model {model!r} ({' '.join(str(error).split())[:300]}). Check "
             "its name and the connection, or give --image-model a folder that holds the model."
         ) from None
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    network = network.eval().to(device, memory_format=torch.channels_last)
+    device = _fastest_device()
+    network = network.eval().to(device).to(memory_format=torch.channels_last)
     return network, timm.data.resolve_model_data_config(network), device
+
+
+def _fastest_device() -> str:
+    import torch
+
+    if not torch.cuda.is_available():
+        return "cpu"
+    try:
+        torch.ones(1, device="cuda").add(1).item()
+    except RuntimeError:  # a card that is too old for this torch
+        warnings.warn("The GPU does not work with this torch; using the CPU.", stacklevel=2)
+        return "cpu"
+    return "cuda"
 
 
 def _read_pixels(path: Path, config: dict[str, Any]) -> np.ndarray:

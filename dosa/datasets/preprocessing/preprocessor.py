@@ -15,7 +15,7 @@ from dosa.datasets.preprocessing.learned import LearnedColumns
 from dosa.datasets.readers.columns import Names, Roles
 from dosa.datasets.readers.detect import read_table
 from dosa.datasets.readers.records import read_columns
-from dosa.datasets.readers.table import Naming, Table
+from dosa.datasets.readers.table import Naming, RawTable
 
 
 class Preprocessor(LearnedColumns):
@@ -66,7 +66,7 @@ class Preprocessor(LearnedColumns):
         table = read_table(path, self.complete(options), roles, needs_labels=False)
         return self._transform_table(table)
 
-    def _transform_table(self, table: Table) -> tuple[Any, list[str]]:
+    def _transform_table(self, table: RawTable) -> tuple[Any, list[str]]:
         X, notes = self.encode(table, np.arange(len(table)), consume=True)
         return X, table.notes + notes
 
@@ -84,7 +84,7 @@ class Preprocessor(LearnedColumns):
         return Roles(text=frozenset(self.locate(names, naming)[len(self.numeric) :]))
 
     def encode(
-        self, table: Table, rows: np.ndarray, *, consume: bool = False
+        self, table: RawTable, rows: np.ndarray, *, consume: bool = False
     ) -> tuple[Any, list[str]]:
         """The features of these rows, sparse for a sparse table or text, and notes on them.
 

@@ -17,8 +17,8 @@ from dosa.datasets.preprocessing.text import learn_vocabulary
 from dosa.datasets.readers.columns import Names
 from dosa.datasets.readers.labels import Labelled
 from dosa.datasets.readers.pictures import SUFFIXES, picture_paths
-from dosa.datasets.readers.table import Table, listed, recode
-from dosa.datasets.readers.words import fold, truths
+from dosa.datasets.readers.spelling import fold, truths
+from dosa.datasets.readers.table import RawTable, listed, recode
 
 MOST_CATEGORIES = 100  # of one column
 _IDENTIFIER_NAME = re.compile(
@@ -85,7 +85,7 @@ def _raw_columns(labelled: Labelled, options: ReadOptions) -> tuple[list[int], l
     return free_text, pictures
 
 
-def _network(table: Table, column: int, model: str | None) -> dict[str, Any]:
+def _network(table: RawTable, column: int, model: str | None) -> dict[str, Any]:
     """The network learns nothing, so all rows are embedded now, under one progress bar."""
     return describe_network(
         picture_paths(table, column, np.arange(len(table))), model or IMAGE_MODEL
@@ -94,7 +94,7 @@ def _network(table: Table, column: int, model: str | None) -> dict[str, Any]:
 
 @dataclass
 class _Profile:
-    table: Table
+    table: RawTable
     rows: np.ndarray
     fills: dict[int, float] = field(default_factory=dict)
     yes_no: list[str] = field(default_factory=list)
@@ -145,14 +145,14 @@ class _Profile:
             self.remarks["identifier"].append(name)
 
 
-def _means(table: Table, rows: np.ndarray) -> np.ndarray:
+def _means(table: RawTable, rows: np.ndarray) -> np.ndarray:
     """Of every column's present cells; NaN where there are none."""
     sums, n_missing = table.totals(rows)
     with np.errstate(invalid="ignore"):
         return np.nan_to_num(sums) / (len(rows) - n_missing)
 
 
-def _counters(table: Table, rows: np.ndarray) -> np.ndarray:
+def _counters(table: RawTable, rows: np.ndarray) -> np.ndarray:
     """Whether each column goes up by one from row to row."""
     if sparse.issparse(table.cells) or len(rows) < _FEWEST_ROWS_TO_TELL:
         return np.zeros(len(table.names), bool)

@@ -1,1 +1,1 @@
-"""One reader for each file format. Each gives a `Table`."""
+"""One reader for each file format. Each gives a `RawTable`."""

@@ -19,7 +19,7 @@ from dosa._utils.errors import InputError
 from dosa.datasets import limits
 from dosa.datasets.readers.hierarchy import with_ancestors
 from dosa.datasets.readers.source import Source
-from dosa.datasets.readers.table import BLOCK_CELLS, Pile, SparsePile, Table, line_error, quoted
+from dosa.datasets.readers.table import BLOCK_CELLS, Pile, RawTable, SparsePile, line_error, quoted
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]++)\s*(\S.*)", re.IGNORECASE)
@@ -52,7 +52,7 @@ class _Header:
         return np.isin(np.arange(len(self.names)), binary)
 
 
-def read_arff(source: Source) -> Table:
+def read_arff(source: Source) -> RawTable:
     stripped = enumerate((line.strip() for line in source.lines()), start=1)
     lines = ((number, line) for number, line in stripped if line and line[0] != "%")
     header = _read_header(source, lines)
@@ -72,7 +72,7 @@ def read_arff(source: Source) -> Table:
     for column, declared in header.hierarchies.items():
         categories[column] = with_ancestors(categories[column], declared)
     weights = f"{header.n_weights} row(s) have a weight, which is not used: all rows count alike."
-    return Table(
+    return RawTable(
         source.path,
         header.names,
         sparse_cells.matrix(width) if is_sparse else dense_cells.array.reshape(-1, width),

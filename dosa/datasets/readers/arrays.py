@@ -11,7 +11,7 @@ from scipy import sparse
 
 from dosa._utils.errors import InputError, suggest
 from dosa.datasets import limits
-from dosa.datasets.readers.table import Table, listed
+from dosa.datasets.readers.table import RawTable, listed
 
 _FEATURES = ("data", "x", "features")
 _LABELS = ("target", "targets", "y", "labels")
@@ -35,7 +35,9 @@ class Variables:
     rows_first: bool = False
 
 
-def read_arrays(variables: Variables, labels: object = None, *, needs_labels: bool = True) -> Table:
+def read_arrays(
+    variables: Variables, labels: object = None, *, needs_labels: bool = True
+) -> RawTable:
     """`labels` names their variable. Without `needs_labels`, features alone will do."""
     path, groups = variables.path, _find_variables(variables, labels, needs_labels)
     wanted = [name for group in groups for name in group]
@@ -120,7 +122,7 @@ def _orient(variables: Variables, X: Any, Y: Any) -> list[Any]:
     return [X, Y if Y.shape[0] == X.shape[0] else Y.T]
 
 
-def _table(path: Path, kind: str, parts: tuple[Any, ...]) -> Table:
+def _table(path: Path, kind: str, parts: tuple[Any, ...]) -> RawTable:
     is_sparse, width = any(map(sparse.issparse, parts)), parts[0].shape[1]
     limits.check_shape(path, sum(part.shape[0] for part in parts), width, dense=not is_sparse)
     if is_sparse:
@@ -128,6 +130,6 @@ def _table(path: Path, kind: str, parts: tuple[Any, ...]) -> Table:
     else:
         cells = np.ascontiguousarray(np.concatenate(parts), np.result_type(np.float16, *parts))
     names = [f"{kind}{number}" for number in range(1, width + 1)]
-    table = Table(path, names, cells, naming="positions")
+    table = RawTable(path, names, cells, naming="positions")
     table.refuse_infinity()
     return table

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from dosa._utils.errors import InputError
-from dosa.datasets.readers import words
+from dosa.datasets.readers import spelling
 from dosa.datasets.readers.columns import Names, Roles
 from dosa.datasets.readers.table import Pile, quoted
 
@@ -56,7 +56,7 @@ class TextCells:
         is_word = is_read & np.isnan(cells)
         is_verbatim = np.tile(self.is_verbatim, len(lines))
         for chosen, missing in (
-            (is_word & ~is_verbatim, words.MISSING),
+            (is_word & ~is_verbatim, spelling.MISSING),
             (is_word & is_verbatim, ("",)),
         ):
             if chosen.any():
@@ -135,7 +135,7 @@ class TextCells:
         values = texts.unique().sort()
         codes[is_word] = values.search_sorted(texts).to_numpy()[word_of_row]
         codes[is_number] = len(values) + number_of_row
-        return codes, values.to_list() + [words.spell(number) for number in numbers]
+        return codes, values.to_list() + [spelling.spell(number) for number in numbers]
 
     def _refuse_mixture(
         self,
@@ -152,7 +152,7 @@ class TextCells:
         is_measure = len(numbers) > max(texts.n_unique(), 0 if (numbers % 1).any() else 10)
         if 2 * (n_numbers + n_almost) < n_numbers + len(word_of_row) and not is_measure:
             return
-        if np.isin(numbers, (0, 1)).all() and not np.isnan(words.truths(texts.unique())).any():
+        if np.isin(numbers, (0, 1)).all() and not np.isnan(spelling.truths(texts.unique())).any():
             return
         row, text = int(is_word.argmax()), texts[int(word_of_row[0])]
         remedy = f"Write a bare number with the decimal mark {self.mark or '.'!r}, or nothing"

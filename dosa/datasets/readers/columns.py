@@ -10,8 +10,8 @@ from pathlib import Path
 
 from dosa._utils.errors import InputError, suggest
 from dosa.datasets.options import Columns, ReadOptions, labels_xml
+from dosa.datasets.readers.spelling import fold
 from dosa.datasets.readers.table import Naming, quoted
-from dosa.datasets.readers.words import fold
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,22 @@ from pathlib import Path
 from dosa._utils.errors import InputError
 from dosa.datasets.options import ReadOptions
 from dosa.datasets.readers.columns import FindRoles, Names
-from dosa.datasets.readers.grid import NUMBER, SAMPLE_ROWS, Grid, GridRow, read_grid, usual_width
+from dosa.datasets.readers.grid import (
+    NUMBER,
+    SAMPLE_ROWS,
+    GridRow,
+    TextGrid,
+    read_grid,
+    usual_width,
+)
 from dosa.datasets.readers.source import Source
-from dosa.datasets.readers.table import Table, line_error
+from dosa.datasets.readers.table import RawTable, line_error
 
 _SAMPLE_CHARACTERS = 2**20
 _NO_SEPARATOR = "\x1f"  # a control character, for a file of one column
 
 
-def read_delimited(source: Source, options: ReadOptions, find_roles: FindRoles) -> Table:
+def read_delimited(source: Source, options: ReadOptions, find_roles: FindRoles) -> RawTable:
     path, sample = source.path, _sample(source)
     separator = options.field_separator or (
         _NO_SEPARATOR
@@ -25,7 +32,7 @@ def read_delimited(source: Source, options: ReadOptions, find_roles: FindRoles) 
         else _find_separator(path, sample)
     )
     rows = _split(path, source.lines(), separator, strict=True)
-    grid = Grid(path, _split_leniently(path, sample, separator), rows, source.n_lines)
+    grid = TextGrid(path, _split_leniently(path, sample, separator), rows, source.n_lines)
     return read_grid(
         grid, options, find_roles, trusts_points=separator == "," or _starts_like_r(sample)
     )

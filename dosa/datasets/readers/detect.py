@@ -16,7 +16,7 @@ from dosa.datasets.readers.npz import read_npz
 from dosa.datasets.readers.parquet import read_parquet
 from dosa.datasets.readers.records import read_json
 from dosa.datasets.readers.source import Source, open_source, refusing_damage, zipped_format
-from dosa.datasets.readers.table import Table
+from dosa.datasets.readers.table import RawTable
 from dosa.datasets.readers.workbook import read_workbook
 
 _FOREIGN = {
@@ -43,7 +43,7 @@ def read_table(
     find_roles: FindRoles | None = None,
     *,
     needs_labels: bool = True,
-) -> Table:
+) -> RawTable:
     """Read a file of any format. `find_roles` replaces what `options` say of single columns.
 
     Without `needs_labels`, a file of arrays may hold features alone.

@@ -14,8 +14,8 @@ from dosa.datasets import limits
 from dosa.datasets.options import ReadOptions
 from dosa.datasets.readers.cells import TextCells
 from dosa.datasets.readers.columns import FindRoles, Names
-from dosa.datasets.readers.table import BLOCK_CELLS, Naming, Table, line_error, listed, quoted
-from dosa.datasets.readers.words import fold
+from dosa.datasets.readers.spelling import fold
+from dosa.datasets.readers.table import BLOCK_CELLS, Naming, RawTable, line_error, listed, quoted
 
 SAMPLE_ROWS = 200
 NUMBER = re.compile(r"\s*[-+]?[.,]?\d([\d.,]*\d)?([eE][-+]?\d+)?\s*")
@@ -26,7 +26,7 @@ GridRow = tuple[int, list[str]]  # the line on which it starts, and its fields
 
 
 @dataclass(frozen=True)
-class Grid:
+class TextGrid:
     """The rows of a CSV file or of a sheet that hold anything. `sample` has the first few."""
 
     path: Path
@@ -36,8 +36,8 @@ class Grid:
 
 
 def read_grid(
-    grid: Grid, options: ReadOptions, find_roles: FindRoles, *, trusts_points: bool
-) -> Table:
+    grid: TextGrid, options: ReadOptions, find_roles: FindRoles, *, trusts_points: bool
+) -> RawTable:
     path, rows, width = grid.path, grid.rows, _find_width(grid.sample)
     limits.check_shape(path, grid.n_lines, width)
     n_titles = _count_titles(path, grid.sample, width, has_header=options.header is not False)
@@ -58,7 +58,9 @@ def read_grid(
     for lines, fields in _blocks(path, rows, width):
         reader.add(pl.Series(fields, dtype=pl.String), lines)
     cells, categories, doubts = reader.finish()
-    return Table(path, names, cells, categories, reader.lines.array, naming, notes=notes + doubts)
+    return RawTable(
+        path, names, cells, categories, reader.lines.array, naming, notes=notes + doubts
+    )
 
 
 def _has_row_names(rows: list[list[str]]) -> bool:

@@ -12,7 +12,7 @@ def with_ancestors(cells: list[str], declared: list[str]) -> list[str]:
     A tree declares paths, and its cells hold paths. A graph declares edges as parent/child from
     "root", and its cells hold nodes.
     """
-    parents = defaultdict(list)
+    parents: dict[str, list[str]] = defaultdict(list)
     if any(edge.startswith("root/") for edge in declared) and "/" not in "".join(cells):
         for edge in declared:
             parent, _, child = edge.rpartition("/")

@@ -13,12 +13,12 @@ from scipy import sparse
 from dosa._utils.errors import InputError
 from dosa.datasets import limits
 from dosa.datasets.readers.source import Source
-from dosa.datasets.readers.table import BLOCK_CELLS, Pile, SparsePile, Table, line_error
+from dosa.datasets.readers.table import BLOCK_CELLS, Pile, RawTable, SparsePile, line_error
 
 Line = tuple[int, str]
 
 
-def read_libsvm(source: Source, *, has_size_line: bool) -> Table:
+def read_libsvm(source: Source, *, has_size_line: bool) -> RawTable:
     """Columns are named after their index as written, so files agree whatever they start from."""
     path = source.path
     lines = ((number, line.partition("#")[0]) for number, line in enumerate(source.lines(), 1))
@@ -96,11 +96,13 @@ def _load(lines: list[str], sizes: list[int] | None) -> tuple[Any, Any]:
     return X, Y.sign()
 
 
-def _table(path: Path, kind: str, pile: SparsePile, width: int | None, lines: np.ndarray) -> Table:
+def _table(
+    path: Path, kind: str, pile: SparsePile, width: int | None, lines: np.ndarray
+) -> RawTable:
     indices, start = pile.columns.array, 0
     if width is None:
         start = int(indices.min(initial=1))
         indices -= start
         width = int(indices.max(initial=-1)) + 1
     names = [f"{kind}{index}" for index in range(start, start + width)]
-    return Table(path, names, pile.matrix(width), lines=lines, naming="indices")
+    return RawTable(path, names, pile.matrix(width), lines=lines, naming="indices")

@@ -14,12 +14,12 @@ from dosa.datasets import limits
 from dosa.datasets.readers.arrays import Variables, read_arrays
 from dosa.datasets.readers.matlab_check import check_elements
 from dosa.datasets.readers.source import Source, refusing_damage
-from dosa.datasets.readers.table import Table
+from dosa.datasets.readers.table import RawTable
 
 _NUMERIC_CLASS = re.compile(r"double|single|u?int\d+|logical|sparse")
 
 
-def read_matlab(source: Source, labels: object = None, *, needs_labels: bool = True) -> Table:
+def read_matlab(source: Source, labels: object = None, *, needs_labels: bool = True) -> RawTable:
     opened = _version_7_3 if source.head().startswith(b"MATLAB 7.3") else _version_7
     with refusing_damage(source.path, "a MATLAB file"), opened(source) as variables:
         return read_arrays(variables, labels, needs_labels=needs_labels)
@@ -66,10 +66,8 @@ def _version_7_3(source: Source) -> Iterator[Variables]:
     def load_one(node: Any) -> Any:
         if "MATLAB_sparse" not in node.attrs:
             return read(node).T
-        values, rows, ends = (
-            read(node[part]) if part in node else [] for part in ("data", "ir", "jc")
-        )
-        return _checked(sparse.csc_matrix((values, rows, ends), shape_of(node)))
+        parts = (read(node[key]) if key in node else np.zeros(0) for key in ("data", "ir", "jc"))
+        return _checked(sparse.csc_matrix(tuple(parts), shape_of(node)))
 
     with h5py.File(source.file, "r") as file:
         names = [name for name in file if isinstance(file.get(name, getlink=True), h5py.HardLink)]

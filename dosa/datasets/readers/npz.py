@@ -7,10 +7,10 @@ from scipy import sparse
 
 from dosa.datasets.readers.arrays import Variables, read_arrays
 from dosa.datasets.readers.source import Source, open_zip, refusing_damage
-from dosa.datasets.readers.table import Table
+from dosa.datasets.readers.table import RawTable
 
 
-def read_npz(source: Source, labels: object = None, *, needs_labels: bool = True) -> Table:
+def read_npz(source: Source, labels: object = None, *, needs_labels: bool = True) -> RawTable:
     with refusing_damage(source.path, "a NumPy file"):
         arrays = _load(source)
     matrices = {

@@ -13,10 +13,10 @@ from dosa.datasets.options import ReadOptions
 from dosa.datasets.readers.cells import TextCells
 from dosa.datasets.readers.columns import FindRoles, Names, Roles
 from dosa.datasets.readers.source import Source
-from dosa.datasets.readers.table import BLOCK_CELLS, LIST_SEPARATOR, Table, quoted
+from dosa.datasets.readers.table import BLOCK_CELLS, LIST_SEPARATOR, RawTable, quoted
 
 
-def read_parquet(source: Source, options: ReadOptions, find_roles: FindRoles) -> Table:
+def read_parquet(source: Source, options: ReadOptions, find_roles: FindRoles) -> RawTable:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -31,7 +31,7 @@ def read_parquet(source: Source, options: ReadOptions, find_roles: FindRoles) ->
         raise InputError(f"{source.path} is damaged or is not Parquet ({reason}).") from None
 
 
-def _read(source: Source, file: Any, options: ReadOptions, find_roles: FindRoles) -> Table:
+def _read(source: Source, file: Any, options: ReadOptions, find_roles: FindRoles) -> RawTable:
     path, facts, names = source.path, file.metadata, file.schema_arrow.names
     while names and re.fullmatch(r"__index_level_\d+__", names[-1]):  # pandas appends its index
         names.pop()
@@ -42,7 +42,7 @@ def _read(source: Source, file: Any, options: ReadOptions, find_roles: FindRoles
     size = sum(group.total_byte_size for group in groups)
     limits.check(path, size, limits.BYTES, "bytes, decompressed")
     roles = find_roles(Names(path, names), "names")
-    table = Table(path, names, np.empty((facts.num_rows, len(names))))
+    table = RawTable(path, names, np.empty((facts.num_rows, len(names))))
     for index, name in enumerate(names):
         if index in roles.unread:
             table.cells[:, index] = np.nan
@@ -84,7 +84,7 @@ def _text_bytes(chunk: Any) -> int:
     return pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices)).as_py() or 0
 
 
-def _texts(table: Table, name: str, column: Any, *, is_text: bool) -> pl.Series | None:
+def _texts(table: RawTable, name: str, column: Any, *, is_text: bool) -> pl.Series | None:
     """The column as text, or None if it is numeric. A list becomes one cell of tags."""
     import pyarrow as pa
     import pyarrow.compute as pc

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from dosa.datasets.readers.table import Table, quoted
+from dosa.datasets.readers.table import RawTable, quoted
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif")
 
 
-def picture_paths(table: Table, column: int, rows: np.ndarray) -> list[Path]:
+def picture_paths(table: RawTable, column: int, rows: np.ndarray) -> list[Path]:
     """The file of each of these rows. All are looked for before any is opened."""
     folder, names = table.image_folder or table.source.parent, table.texts(column, rows)
     paths = [_find(folder, name) if name else None for name in names]

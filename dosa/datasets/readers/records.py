@@ -15,13 +15,13 @@ from dosa.datasets.options import ReadOptions
 from dosa.datasets.readers.cells import TextCells
 from dosa.datasets.readers.columns import FindRoles, Names
 from dosa.datasets.readers.source import Source
-from dosa.datasets.readers.table import BLOCK_CELLS, Table, line_error
-from dosa.datasets.readers.words import as_text
+from dosa.datasets.readers.spelling import as_text
+from dosa.datasets.readers.table import BLOCK_CELLS, RawTable, line_error
 
 Records = Callable[[], Iterable[tuple[int, Any]]]  # each with its line or row, and repeatable
 
 
-def read_json(source: Source, options: ReadOptions, find_roles: FindRoles) -> Table:
+def read_json(source: Source, options: ReadOptions, find_roles: FindRoles) -> RawTable:
     path = source.path
     if _is_json_lines(source):
         return _table(path, lambda: _lines(source), "line", options, find_roles)
@@ -29,7 +29,7 @@ def read_json(source: Source, options: ReadOptions, find_roles: FindRoles) -> Ta
     return _table(path, lambda: enumerate(rows, 1), "row", options, find_roles)
 
 
-def read_columns(columns: Any, options: ReadOptions, find_roles: FindRoles) -> Table:
+def read_columns(columns: Any, options: ReadOptions, find_roles: FindRoles) -> RawTable:
     """A data frame or a dict of lists. Its pictures are looked for in the working folder."""
     name, keys = Path("the table"), getattr(columns, "columns", columns)
     try:
@@ -110,7 +110,7 @@ def _zip_columns(path: Path, columns: Mapping[str, Any]) -> list[dict[str, Any]]
 
 def _table(
     path: Path, records: Records, unit: str, options: ReadOptions, find_roles: FindRoles
-) -> Table:
+) -> RawTable:
     """The first pass finds the columns, since any record may leave some out."""
     whole = _kept_whole(options)
     seen: dict[str, None] = {}
@@ -131,7 +131,7 @@ def _table(
         reader.add(pl.Series(texts, dtype=pl.String), [number for number, _ in block])
     cells, categories, notes = reader.finish()
     lines = reader.lines.array if unit == "line" else None
-    return Table(path, list(seen), cells, categories, lines, notes=notes)
+    return RawTable(path, list(seen), cells, categories, lines, notes=notes)
 
 
 def _kept_whole(options: ReadOptions) -> Names:
@@ -142,7 +142,7 @@ def _kept_whole(options: ReadOptions) -> Names:
 
 def _flatten(record: dict[str, Any], whole: Names, prefix: str = "") -> dict[str, Any]:
     """An object or a list of numbers gives several columns: size.height, or vector.1."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
         name = prefix + key
         if isinstance(value, dict | list) and value and not whole.mentions(name):

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from dosa._utils.errors import InputError
-from dosa.datasets.readers.words import spell
+from dosa.datasets.readers.spelling import spell
 
 BLOCK_CELLS = 2**17  # large files are worked through in blocks of about this size
 LIST_SEPARATOR = "\ue000"  # a private character, after each item of a list in one cell
@@ -19,7 +19,7 @@ Naming = Literal["names", "positions", "indices"]
 
 
 @dataclass
-class Table:
+class RawTable:
     """Named columns of numbers and of categories.
 
     Attributes
@@ -47,7 +47,7 @@ class Table:
     naming: Naming = "names"
     label_columns: list[int] | None = None
     tag_column: int | None = None
-    targets: "Table | None" = None
+    targets: "RawTable | None" = None
     train_rows: int | None = None
     notes: list[str] = field(default_factory=list)
     missing_mark: str = ""

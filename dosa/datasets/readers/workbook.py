@@ -10,15 +10,15 @@ from dosa._utils.errors import InputError, suggest
 from dosa.datasets import limits
 from dosa.datasets.options import ReadOptions
 from dosa.datasets.readers.columns import FindRoles, Names
-from dosa.datasets.readers.grid import SAMPLE_ROWS, Grid, GridRow, read_grid
+from dosa.datasets.readers.grid import SAMPLE_ROWS, GridRow, TextGrid, read_grid
 from dosa.datasets.readers.source import Source, open_zip, refusing_damage
-from dosa.datasets.readers.table import Table, listed
-from dosa.datasets.readers.words import as_text
+from dosa.datasets.readers.spelling import as_text
+from dosa.datasets.readers.table import RawTable, listed
 
 _LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 
 
-def read_workbook(source: Source, options: ReadOptions, find_roles: FindRoles) -> Table:
+def read_workbook(source: Source, options: ReadOptions, find_roles: FindRoles) -> RawTable:
     from python_calamine import CalamineWorkbook
 
     with refusing_damage(source.path, "a workbook"):
@@ -28,7 +28,7 @@ def read_workbook(source: Source, options: ReadOptions, find_roles: FindRoles) -
         sheet = _choose_sheet(source, CalamineWorkbook.from_filelike(source.file), options.sheet)
     rows = _rows(sheet, options.decimal or ".")
     first = list(islice(rows, SAMPLE_ROWS))
-    grid = Grid(source.path, [fields for _, fields in first], chain(first, rows), sheet.height)
+    grid = TextGrid(source.path, [fields for _, fields in first], chain(first, rows), sheet.height)
     return read_grid(grid, options, find_roles, trusts_points=True)
 
 

@@ -12,7 +12,7 @@ from dosa.datasets.readers.columns import FindRoles, Names, Roles
 from dosa.datasets.readers.detect import read_table
 from dosa.datasets.readers.labels.selection import Labelled, read_labels, with_features
 from dosa.datasets.readers.labels.values import is_label_cell
-from dosa.datasets.readers.table import Naming, Table, listed, quoted
+from dosa.datasets.readers.table import Naming, RawTable, listed, quoted
 
 
 def read_two_files(path: Path, options: ReadOptions, find_roles: FindRoles) -> Labelled:
@@ -32,7 +32,9 @@ def read_two_files(path: Path, options: ReadOptions, find_roles: FindRoles) -> L
     unused = {other for other in shared.values() if not _holds_labels(second, other, options)}
     columns, label_names, Y = read_labels(second, options, unused, all_are_labels=not is_stated)
     key = next((column for column, other in shared.items() if other not in columns), None)
-    rows = _by_position(table, second) if key is None else _join(table, key, second, shared[key])
+    rows = None if key is None else _join(table, key, second, shared[key])
+    if rows is None:
+        _check_lengths(table, second)
     table.notes += [f"{second.source.name}: {note}" for note in second.notes]
     raw = names.select(options.text, "--text") + names.select(options.images, "--images")
     left_out = {column for column, other in shared.items() if other in columns}
@@ -42,7 +44,7 @@ def read_two_files(path: Path, options: ReadOptions, find_roles: FindRoles) -> L
     return replace(labelled, is_joined=rows is not None)
 
 
-def _read_second(path: Path, options: ReadOptions) -> Table:
+def _read_second(path: Path, options: ReadOptions) -> RawTable:
     """All is kept as text: as a number, a long identifier would lose its last digits."""
 
     def verbatim(names: Names, _: Naming) -> Roles:
@@ -57,7 +59,7 @@ def _read_second(path: Path, options: ReadOptions) -> Table:
     return table
 
 
-def _shared(names: Names, naming: Naming, second: Table) -> dict[int, int]:
+def _shared(names: Names, naming: Naming, second: RawTable) -> dict[int, int]:
     """The columns of both files, the likeliest identifier first. A bare index comes last."""
     if naming != "names" or second.naming != "names":
         return {}
@@ -69,7 +71,7 @@ def _shared(names: Names, naming: Naming, second: Table) -> dict[int, int]:
     return dict(sorted(pairs, key=doubt))
 
 
-def _holds_labels(second: Table, column: int, options: ReadOptions) -> bool:
+def _holds_labels(second: RawTable, column: int, options: ReadOptions) -> bool:
     """Whether a column that both files have is a label, and so must not be a feature."""
     cells = set(second.texts(column))
     stated = {text for _, text in options.label_spellings()}
@@ -78,7 +80,7 @@ def _holds_labels(second: Table, column: int, options: ReadOptions) -> bool:
     return len(cells) < len(second) and all(map(is_label_cell, cells - stated))
 
 
-def _by_position(table: Table, second: Table) -> None:
+def _check_lengths(table: RawTable, second: RawTable) -> None:
     if len(table) != len(second):
         raise InputError(
             f"{table.source} has {len(table):,} rows, but {second.source} has {len(second):,}. "
@@ -86,7 +88,7 @@ def _by_position(table: Table, second: Table) -> None:
         )
 
 
-def _join(table: Table, key: int, second: Table, other: int) -> np.ndarray | None:
+def _join(table: RawTable, key: int, second: RawTable, other: int) -> np.ndarray | None:
     """The row of `second` for each row, or None if the column agrees but identifies nothing."""
     name, wanted, known = quoted(table.names[key]), table.texts(key), second.texts(other)
     if len(set(known)) < len(known):

@@ -12,7 +12,7 @@ from dosa.datasets.readers.columns import Names, stated_labels
 from dosa.datasets.readers.labels.tags import read_tags
 from dosa.datasets.readers.labels.values import read_label_cells
 from dosa.datasets.readers.mulan import read_label_names
-from dosa.datasets.readers.table import Table, listed
+from dosa.datasets.readers.table import RawTable, listed
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Labelled:
     a second file, by an identifier.
     """
 
-    table: Table
+    table: RawTable
     features: list[int]
     label_columns: list[int]
     label_names: list[str]
@@ -31,14 +31,14 @@ class Labelled:
     is_joined: bool = False
 
 
-def label(table: Table, options: ReadOptions) -> Labelled:
+def label(table: RawTable, options: ReadOptions) -> Labelled:
     ignored = set(Names(table.source, table.names).select(options.ignore, "--ignore"))
     columns, label_names, Y = read_labels(table, options, ignored)
     return with_features(table, ignored.union(columns), columns, label_names, Y)
 
 
 def read_labels(
-    table: Table, options: ReadOptions, ignored: set[int], *, all_are_labels: bool = False
+    table: RawTable, options: ReadOptions, ignored: set[int], *, all_are_labels: bool = False
 ) -> tuple[list[int], list[str], np.ndarray]:
     """The columns that hold the labels, the labels' names, and Y."""
     names = Names(table.source, table.names)
@@ -63,7 +63,7 @@ def read_labels(
 
 
 def with_features(
-    table: Table,
+    table: RawTable,
     left_out: Collection[int],
     columns: list[int],
     label_names: list[str],
@@ -79,7 +79,7 @@ def with_features(
 
 
 def _label_columns(
-    table: Table, names: Names, options: ReadOptions, ignored: set[int]
+    table: RawTable, names: Names, options: ReadOptions, ignored: set[int]
 ) -> list[int]:
     """The user's word comes first, then an XML file beside the data, then the file itself."""
     stated = options.labels
@@ -96,7 +96,7 @@ def _label_columns(
     return stated_labels(names, options, ignored)
 
 
-def _listed_columns(table: Table, names: Names, xml: Path) -> list[int]:
+def _listed_columns(table: RawTable, names: Names, xml: Path) -> list[int]:
     wanted, columns = read_label_names(xml), set()
     for name, column in zip(wanted, names.match(wanted), strict=True):
         if column is None:

@@ -13,8 +13,8 @@ from dosa.datasets.options import ReadOptions
 from dosa.datasets.readers.labels.literals import parse_literal
 from dosa.datasets.readers.labels.separators import joined_tags, split_cells
 from dosa.datasets.readers.labels.values import is_label_cell, read_label_cells
-from dosa.datasets.readers.table import Table, listed, quoted
-from dosa.datasets.readers.words import as_text, fold
+from dosa.datasets.readers.spelling import as_text, fold
+from dosa.datasets.readers.table import RawTable, listed, quoted
 
 _NAME_KEYS = ("name", "label", "tag", "title", "term", "category", "class", "text", "id")
 _MARK_KEYS = ("value", "present", "score", "confidence", "probability", "prob", "weight")
@@ -24,14 +24,14 @@ _MARKED = re.compile(r"(.*?\S)\s*[:=]\s*(-?\d+(?:\.\d+)?|true|false|yes|no)", re
 Tags = list[str] | dict[str, str]  # of one cell: names, or each name with a mark such as 0 or 1
 
 
-def read_tags(table: Table, column: int, options: ReadOptions) -> tuple[list[str], np.ndarray]:
+def read_tags(table: RawTable, column: int, options: ReadOptions) -> tuple[list[str], np.ndarray]:
     """The labels' names, sorted, and Y of shape (rows, labels)."""
     return _TagColumn(table, column, options, table.texts(column)).read()
 
 
 @dataclass(frozen=True)
 class _TagColumn:
-    table: Table
+    table: RawTable
     column: int
     options: ReadOptions
     cells: list[str]
@@ -143,7 +143,7 @@ class _TagColumn:
         codes = np.array([code_of[mark] for mark in marks], float)[:, None]
         table = self.table
         lines = rows + 1 if table.lines is None else table.lines[rows]
-        cells = Table(table.source, [table.names[self.column]], codes, {0: list(code_of)}, lines)
+        cells = RawTable(table.source, [table.names[self.column]], codes, {0: list(code_of)}, lines)
         return read_label_cells(cells, [0], self.options, table.notes)[:, 0]
 
     def _names(self, spellings: Counter[str]) -> tuple[dict[str, int], list[str]]:

@@ -8,15 +8,15 @@ import numpy as np
 from dosa._utils.errors import InputError
 from dosa.datasets import limits
 from dosa.datasets.options import ReadOptions
-from dosa.datasets.readers.table import Table, quoted, recode
-from dosa.datasets.readers.words import MISSING, fold, spell, truths
+from dosa.datasets.readers.spelling import MISSING, fold, spell, truths
+from dosa.datasets.readers.table import RawTable, quoted, recode
 
 _YES, _NO, _MINUS_ONE, _UNKNOWN, _MISSING, _STRAY = range(6)
 _MEANINGS = {"yes": _YES, "no": _NO, "unknown": _UNKNOWN}
 
 
 def read_label_cells(
-    table: Table, columns: Sequence[int], options: ReadOptions, notes: list[str]
+    table: RawTable, columns: Sequence[int], options: ReadOptions, notes: list[str]
 ) -> np.ndarray:
     """Y of shape (rows, columns): int8, or float32 with NaN if a cell may be unknown."""
     limits.check_shape(table.source, len(table), len(columns))
@@ -103,7 +103,7 @@ def _plain(text: str) -> str:
         return fold(text)
 
 
-def _distinct(table: Table, column: int, cells: np.ndarray) -> tuple[np.ndarray, list[str]]:
+def _distinct(table: RawTable, column: int, cells: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """Most label columns hold only 0 and 1, which needs no sorting."""
     if column not in table.categories and ((cells == 0) | (cells == 1)).all():
         return cells, ["0", "1"]

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from dosa import InputError
 from dosa.datasets import read
-from dosa.datasets.readers.words import fold
+from dosa.datasets.readers.spelling import fold
 
 NAMES = st.lists(
     st.text(" ,;|/'\"\\[](){}:%é中😀x", max_size=5).map(lambda end: " ".join(f"g{end}".split())),
