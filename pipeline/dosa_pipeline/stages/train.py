@@ -83,6 +83,7 @@ def _sweep(root: Path, plan: Plan, settings: RaySettings, jobs: list[Job], agend
         if any(job.recipe.compiles for job in jobs):
             stack.enter_context(companion("dosa_pipeline.execution.warm_up", quiet=False))
         scratch = stack.enter_context(connect(settings, root, plan))
-        from dosa_pipeline.execution.cluster.sweep import sweep_on_ray  # it imports Ray
+        with tracking.lasting_imports():
+            from dosa_pipeline.execution.cluster.sweep import sweep_on_ray  # it imports Tune
 
         sweep_on_ray(jobs, agenda, runner, settings, scratch)

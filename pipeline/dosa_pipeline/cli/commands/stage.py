@@ -20,10 +20,14 @@ def register(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from dosa_pipeline.tracking import lasting_imports  # not for `dosa --help`
+
     if os.name != "posix":
         raise InputError("Studies need Linux or macOS. On Windows, run them in WSL.")
     if arguments.refit and "train" not in arguments.names:
         raise InputError("--refit belongs to `dosa stage train`.")
     for name in arguments.names:
         options = {"refit": True} if arguments.refit and name == "train" else {}
-        import_module(f"dosa_pipeline.stages.{name}").run(Path.cwd(), **options)
+        with lasting_imports():
+            stage = import_module(f"dosa_pipeline.stages.{name}")
+        stage.run(Path.cwd(), **options)

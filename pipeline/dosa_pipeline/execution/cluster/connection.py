@@ -86,14 +86,10 @@ def _start_private(runtime_env: dict[str, Any] | None, data_bytes: int) -> None:
     if len(os.fsencode(os.getenv("RAY_TMPDIR") or os.getenv("TMPDIR", ""))) > _LONGEST_TMPDIR:
         os.environ["RAY_TMPDIR"] = "/tmp"
     import ray
-    from ray._private import node, ray_constants, utils
 
-    ray_constants.ENABLE_RAY_CLUSTER = False  # a search may have imported Ray before that switch
-    # Even with the dashboard off, its process would start and query cloud metadata addresses.
-    # The autoscaler, the relay of workers' logs and the agent's metrics would only take memory.
-    for needless in ("start_api_server", "start_monitor", "start_log_monitor"):
-        setattr(node.Node, needless, lambda *args, **kwargs: None)
-    utils.get_dashboard_dependency_error = ImportError
+    from dosa_pipeline.execution.cluster import lean
+
+    lean.trim()
     try:
         ray.init(
             "local",
