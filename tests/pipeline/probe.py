@@ -54,6 +54,14 @@ class DeviceProbe(Probe):
     def _obey(self, control):
         super()._obey(control)
         if self.name == "huge" and self.device == "cuda":
-            import torch
+            raise OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
 
-            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+
+class OutOfMemoryError(RuntimeError):
+    """As torch names it."""
+
+
+class CpuOnlyProbe(DeviceProbe):
+    def _obey(self, control):
+        assert self.device == "cpu", "Torch not compiled with CUDA enabled"
+        super()._obey(control)

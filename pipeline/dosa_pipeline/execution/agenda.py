@@ -1,6 +1,7 @@
 """What a sweep still has to do, and what has become of the rest."""
 
 from collections import ChainMap, defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 
 from dosa_pipeline.execution.fitting import Outcome
@@ -17,14 +18,19 @@ _LISTED_FAILURES = 20
 
 
 class Agenda:
-    """Hands out jobs and saves their outcomes. The searches among them add jobs as they go."""
+    """Hands out jobs and saves their outcomes. The searches among them add jobs as they go.
 
-    def __init__(self, plan: Plan, fits: Fits, store: Store, *, refit: bool) -> None:
+    `advise` gives an adaptive search its sampler and stopper.
+    """
+
+    def __init__(
+        self, plan: Plan, fits: Fits, store: Store, advise: Callable[[Search], None], *, refit: bool
+    ) -> None:
         self.data, self.progress = fits.data, SweepProgress()
         self.wanted: set[str] = set()  # the fits to be scored on the test rows, as far as known
         self.saved: set[str] = set()
         self.causes: dict[str, str] = {}
-        self._fits, self._store, self._refit = fits, store, refit
+        self._fits, self._store, self._advise, self._refit = fits, store, advise, refit
         self._finished = set() if refit else store.finished()
         self._with_model = store.finished(with_model=plan.log_models) & self._finished
         self._handed_out: set[str] = set()
@@ -109,10 +115,7 @@ class Agenda:
             if not self._refit and (outcome := self._store.read_record(SEARCHES, search.key)):
                 self._combinations.append(search.winner(outcome))
                 return
-            # It imports Ray, which a sweep with nothing to do can spare.
-            from dosa_pipeline.execution.cluster.advisers import advise
-
-            advise(search)
+            self._advise(search)
         self._searches.append(search)
 
     def _advance(self, search: Search) -> list[Job]:

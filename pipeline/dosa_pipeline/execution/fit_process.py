@@ -5,7 +5,6 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from dataclasses import replace
 from itertools import count
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
@@ -40,16 +39,13 @@ class FitProcess:
 
         Raises `ChildProcessError` if the process dies.
         """
-        seeds, outcomes = list(job.fits), []
-        for batch in [seeds] if job.recipe.seeds_together else [[seed] for seed in seeds]:
-            part = replace(job, fits={seed: job.fits[seed] for seed in batch})
-            answer = self._ask(part, split, provenance, keep_models)
+        outcomes: list[Outcome] = []
+        for batch in job.batches():
+            answer = self._ask(batch, split, provenance, keep_models)
             if isinstance(answer, str):
                 self.close()
-                cause = verdict(job.limits, answer)
-                return outcomes + [
-                    Outcome(job.fits[seed], cause=cause) for seed in seeds[len(outcomes) :]
-                ]
+                left, cause = list(job.fits.values())[len(outcomes) :], verdict(job.limits, answer)
+                return outcomes + [Outcome(key, cause=cause) for key in left]
             outcomes += answer
         return outcomes
 

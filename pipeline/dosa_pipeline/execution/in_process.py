@@ -11,9 +11,9 @@ def sweep_in_process(jobs: list[Job], agenda: Agenda, runner: JobRunner, *, cuda
     waiting = deque(jobs)
     with agenda.progress.show():
         while waiting:
-            job = waiting.popleft()
-            device = "cuda" if cuda and job.recipe.takes_gpu else "cpu"
-            outcomes = runner.run(job, agenda.data[job.dataset], device, node="driver")
-            if any(outcome.cause.startswith("BdbQuit") for outcome in outcomes):
-                raise KeyboardInterrupt  # `quit` in the debugger means the sweep, not this fit
-            waiting += agenda.settle(job, outcomes)
+            for job in waiting.popleft().batches():
+                device = "cuda" if cuda and job.recipe.takes_gpu else "cpu"
+                outcomes = runner.run(job, agenda.data[job.dataset], device, node="driver")
+                if any(outcome.cause.startswith("BdbQuit") for outcome in outcomes):
+                    raise KeyboardInterrupt  # `quit` in the debugger means the whole sweep
+                waiting += agenda.settle(job, outcomes)

@@ -1,6 +1,7 @@
 """The unit of work of a sweep."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from dosa_pipeline.planning.recipes import Recipe
 from dosa_pipeline.storage.splits import Cut
@@ -20,3 +21,9 @@ class Job:
     fits: dict[int, str]  # seed -> key
     work_per_fit: int
     limits: dict[str, float] = field(default_factory=dict)  # seconds and gigabytes for one fit
+
+    def batches(self) -> list[Self]:
+        """A job for each seed, unless its seeds train together."""
+        if self.recipe.seeds_together:
+            return [self]
+        return [replace(self, fits={seed: key}) for seed, key in self.fits.items()]

@@ -21,6 +21,7 @@ from dosa_pipeline.planning import keys
 from dosa_pipeline.planning.fits import Fits
 from dosa_pipeline.planning.jobs import Job
 from dosa_pipeline.planning.plan import Plan
+from dosa_pipeline.planning.search import Search
 from dosa_pipeline.storage.formats import write_json
 from dosa_pipeline.storage.packs import pack_store
 from dosa_pipeline.storage.store import Store
@@ -33,7 +34,7 @@ def run(root: Path, *, refit: bool = False) -> None:
         plan.check_sources(root)
         store.remove_leftovers()
         store.write_failures({})
-        agenda = Agenda(plan, Fits(root, plan.studies, plan.datasets), store, refit=refit)
+        agenda = Agenda(plan, Fits(root, plan.studies, plan.datasets), store, _advise, refit=refit)
         try:
             if jobs := agenda.due():
                 _sweep(root, plan, settings, jobs, agenda)
@@ -71,6 +72,12 @@ def _alone_in(store: Store) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def _advise(search: Search) -> None:
+    from dosa_pipeline.execution.cluster.advisers import advise  # it imports Tune
+
+    advise(search)
 
 
 def _sweep(root: Path, plan: Plan, settings: RaySettings, jobs: list[Job], agenda: Agenda) -> None:

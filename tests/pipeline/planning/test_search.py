@@ -7,6 +7,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from dosa_pipeline.execution.agenda import Agenda
+from dosa_pipeline.execution.cluster.advisers import advise
 from dosa_pipeline.execution.runner import JobRunner
 from dosa_pipeline.planning.fits import Fits
 from dosa_pipeline.planning.plan import Plan
@@ -163,7 +164,7 @@ def test_the_course_is_the_same_in_any_order_and_after_an_interruption(study, pl
     with study.entered():
         planned = Plan.read(study.root)
         fits = Fits(study.root, planned.studies, planned.datasets)
-        agenda = Agenda(planned, fits, study.store, refit=False)
+        agenda = Agenda(planned, fits, study.store, advise, refit=False)
         jobs = agenda.due()
         for _ in range(n_fits - 6):
             job = jobs.pop(order.randrange(len(jobs)))

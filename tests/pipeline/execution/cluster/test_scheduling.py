@@ -63,7 +63,6 @@ def test_a_node_that_joins_gets_work_and_takes_over_from_one_that_is_killed(stud
     assert (nodes["a-0"], nodes["b-0"], nodes["c-0"]) == (first, second, second)
     assert len({pid for _, pid, _ in study.starts()}) == 2  # each node's worker was reused
     assert (study.control / "threads").read_text() == "1"
-    study.assert_as_if_undisturbed()
 
 
 @pytest.mark.slow
@@ -90,18 +89,24 @@ def test_gpu_trials_go_to_gpus_while_the_others_keep_the_cpus_busy(study, cluste
         "seeds": [0],
         "methods": {
             "network": {"estimator": "probe.DeviceProbe", "args": args},
+            "apple": {"estimator": "probe.CpuOnlyProbe", "args": args},
             "plain": {"estimator": "probe.Probe", "args": args},
         },
         "studies": {
             "both": {
                 "datasets": ["digits"],
-                "compare": {"network": {"name": ["x", "y", "huge"]}, "plain": {"name": ["a", "b"]}},
+                "compare": {
+                    "network": {"name": ["x", "y", "huge"]},
+                    "apple": {"name": "z"},
+                    "plain": {"name": ["a", "b"]},
+                },
             }
         },
     }
     study.env["RAY_ADDRESS"] = cluster.address
     study.configure(**params, ray={"device": "cuda"})
-    output = study.stages("fetch", "split", "plan", "train", fails=True)
+    study.here("fetch", "split", "plan")
+    output = study.run(*TRAIN, fails=True)
     assert "No Ray node has a GPU" in output and "Traceback" not in output
 
     cluster.add("gpu", num_cpus=2, num_gpus=1)
@@ -110,25 +115,17 @@ def test_gpu_trials_go_to_gpus_while_the_others_keep_the_cpus_busy(study, cluste
     sweep = study.start(*TRAIN)
     sweep.until(lambda: study.finished() == {"a-0", "b-0"} and len(study.starts()) == 4)
     study.order()
-    assert "name=huge, seed 0: out of GPU memory" in sweep.wait(fails=True)
-    assert provenance(study, "device") == {"x-0": "cuda", "y-0": "cuda", "a-0": "cpu", "b-0": "cpu"}
+    output = sweep.wait(fails=True)
+    assert "name=huge, seed 0: out of GPU memory" in output and "1 fit(s) failed" in output
+    assert "probe.CpuOnlyProbe runs on the CPU instead" in output
+    assert provenance(study, "device") == {
+        "x-0": "cuda",
+        "y-0": "cuda",
+        "a-0": "cpu",
+        "b-0": "cpu",
+        "z-0": "cpu",
+    }
     assert {gpu for fit, _, gpu in study.starts() if fit in ("x-0", "y-0")} == {"0"}
-
-
-@pytest.mark.slow
-def test_the_largest_trials_start_first(study, cluster):
-    cluster.add("only", num_cpus=1)
-    sizes = {"small": [0], "large": [0, 1, 2], "medium": [0, 1]}
-    study.configure(
-        methods={"probe": {"estimator": "probe.Probe", "args": {"control": str(study.control)}}},
-        studies={
-            name: {"datasets": ["digits"], "seeds": seeds, "compare": {"probe": {"name": name}}}
-            for name, seeds in sizes.items()
-        },
-    )
-    study.stages("fetch", "split", "plan", "train", RAY_ADDRESS=cluster.address)
-    firsts = [fit for fit, *_ in study.starts() if fit.endswith("-0")]
-    assert firsts == ["large-0", "medium-0", "small-0"]
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ import dosa
 
 
 def test_a_worker_that_cannot_see_the_project_gives_the_scores_of_a_local_fit(
-    study, namespaces, monkeypatch
+    study, namespaces, monkeypatch, capsys
 ):
     study.configure(
         seeds=[0],
@@ -23,12 +23,13 @@ def test_a_worker_that_cannot_see_the_project_gives_the_scores_of_a_local_fit(
         studies={
             "both": {
                 "datasets": ["digits"],
+                "limits": {"seconds": 600},  # so each fit has a process that must find the code
                 # A probe trains only once the other has begun, so each node must run one.
                 "compare": {"probe": {"name": ["a", "b"]}, "dosa": {"n_layers": [0, 1, 2, 3]}},
             }
         },
     )
-    study.stages("fetch", "split", "plan")
+    study.here("fetch", "split", "plan")
     study.order("hold-a-0", "hold-b-0")
     odd = study.home / "odd_versions" / "spikingjelly-0.1.dist-info"
     odd.mkdir(parents=True)
@@ -51,4 +52,5 @@ def test_a_worker_that_cannot_see_the_project_gives_the_scores_of_a_local_fit(
         assert np.array_equal(remote.scores[0], local.scores[0])
         nodes.add(remote.provenance["node"])
     assert len(nodes) == 2
-    assert "Trained 0 fit(s)" in study.stages("plan", "train")  # back on the laptop
+    study.here("plan", "train")  # back on the laptop
+    assert "Trained 0 fit(s)" in capsys.readouterr().out
