@@ -18,9 +18,13 @@ class Dataset:
     ----------
     X_train, X_test : float array or CSR matrix, (rows, features)
         Not scaled: the estimators do that.
-    Y_train, Y_test : array of 0 and 1, (rows, labels)
-    preprocessor : for a user's file, what turns its raw columns into X; see `dosa.save_model`
-    notes : what the reader filled in, left out or doubts
+    Y_train, Y_test : array, (rows, labels)
+        0 and 1, and NaN where a cell is unknown.
+    label_names, feature_names : list of str
+    preprocessor : Preprocessor or None
+        For a user's file, what turns its raw columns into X; see `dosa.save_model`.
+    notes : list of str
+        What the reader filled in, left out or doubts.
     """
 
     X_train: Any = field(repr=False)

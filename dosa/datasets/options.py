@@ -82,8 +82,9 @@ class ReadOptions:
         [('yes', 'x'), ('yes', 'X'), ('no', '')]
         """
         stated = self.label_values or {}
-        if isinstance(stated, str):
-            pairs = [[part.strip() for part in item.split("=", 1)] for item in stated.split(",")]
+        if not isinstance(stated, Mapping):
+            items = str(stated).split(",")
+            pairs = [[part.strip() for part in item.split("=", 1)] for item in items]
         else:
             pairs = [
                 [meaning, "" if value is None else str(value)]

@@ -12,7 +12,18 @@ Split = tuple[np.ndarray, np.ndarray]  # indices of the training rows and of the
 
 
 def stratified_split(Y: np.ndarray, test_size: float, *, seed: int) -> Split:
-    """Hold out the share `test_size` of the rows, and about that share of each label."""
+    """Hold out the share `test_size` of the rows, and about that share of each label.
+
+    Parameters
+    ----------
+    Y : array of shape (rows, labels)
+    test_size : float
+    seed : int
+
+    Returns
+    -------
+    train, test : arrays of row indices, ascending
+    """
     n_test = round(len(Y) * test_size)
     if not 0 < n_test < len(Y):
         raise InputError(
@@ -24,7 +35,19 @@ def stratified_split(Y: np.ndarray, test_size: float, *, seed: int) -> Split:
 
 
 def stratified_folds(Y: np.ndarray, n_folds: int, *, seed: int) -> list[Split]:
-    """Folds of even size that share out each label's rows evenly."""
+    """Folds of even size that share out each label's rows evenly.
+
+    Parameters
+    ----------
+    Y : array of shape (rows, labels)
+    n_folds : int
+    seed : int
+
+    Returns
+    -------
+    list of (train, test)
+        Arrays of row indices, a pair for each fold.
+    """
     if not 2 <= n_folds <= len(Y):
         raise InputError(f"{len(Y)} rows make 2 to {len(Y)} folds, not {n_folds}.")
     part = _stratify(Y, _even_sizes(len(Y), n_folds), seed)
@@ -41,8 +64,20 @@ def cut_tasks(
 ) -> tuple[Dataset, list[int], list[int]]:
     """Order the training rows and the labels so that each task is the next run of both.
 
-    `rows` and `labels` each give the tasks' sizes, or a number of even tasks. A seed shuffles;
-    None keeps the file's order. Returns the ordered data set and both lists of sizes.
+    Parameters
+    ----------
+    dataset : Dataset
+    rows, labels : int or sequence of int
+        The tasks' sizes, or a number of even tasks.
+    row_seed, label_seed : int, optional
+        A seed shuffles; None keeps the file's order.
+
+    Returns
+    -------
+    dataset : Dataset
+        In the order of the tasks.
+    task_rows, task_labels : list of int
+        The size of each task.
     """
     n_rows, n_labels = dataset.Y_train.shape
     task_rows = _task_sizes(rows, n_rows, "training rows")

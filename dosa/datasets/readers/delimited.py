@@ -7,6 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from dosa._utils.errors import InputError
+from dosa.datasets import limits
 from dosa.datasets.options import ReadOptions
 from dosa.datasets.readers.columns import FindRoles, Names
 from dosa.datasets.readers.grid import (
@@ -21,6 +22,7 @@ from dosa.datasets.readers.source import Source
 from dosa.datasets.readers.table import RawTable, line_error
 
 _SAMPLE_CHARACTERS = 2**20
+_R_STRING = r'"(?:\\"|[^"])*+"'
 _NO_SEPARATOR = "\x1f"  # a control character, for a file of one column
 
 
@@ -31,11 +33,17 @@ def read_delimited(source: Source, options: ReadOptions, find_roles: FindRoles) 
         if _is_one_text(path, sample, options, find_roles)
         else _find_separator(path, sample)
     )
-    rows = _split(path, source.lines(), separator, strict=True)
-    grid = TextGrid(path, _split_leniently(path, sample, separator), rows, source.n_lines)
-    return read_grid(
-        grid, options, find_roles, trusts_points=separator == "," or _starts_like_r(sample)
-    )
+    lines: Iterable[str] = source.lines()
+    if is_from_r := _starts_like_r(sample):  # R escapes a quote where CSV doubles it
+        sample = [line.replace('\\"', '""') for line in sample]
+        lines = (line.replace('\\"', '""') for line in lines)
+    rows = _split(path, lines, separator, strict=True)
+    earlier_limit = csv.field_size_limit(limits.LINE_BYTES)  # a cell may hold a whole document
+    try:
+        grid = TextGrid(path, _split_leniently(path, sample, separator), rows, source.n_lines)
+        return read_grid(grid, options, find_roles, trusts_points=separator == "," or is_from_r)
+    finally:
+        csv.field_size_limit(earlier_limit)
 
 
 def _sample(source: Source) -> list[str]:
@@ -85,7 +93,7 @@ def _is_one_text(
 
 
 def _starts_like_r(sample: list[str]) -> bool:
-    return bool(sample and re.fullmatch(r'("[^"]*" )+"[^"]*"\s*', sample[0]))
+    return bool(sample and re.fullmatch(rf"({_R_STRING} )+{_R_STRING}\s*", sample[0]))
 
 
 def _find_separator(path: Path, sample: list[str]) -> str:

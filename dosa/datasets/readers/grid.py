@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 import polars as pl
@@ -92,7 +92,9 @@ def _count_titles(path: Path, rows: list[list[str]], width: int, *, has_header: 
         if not has_header:
             is_title = filled == fields[:1] and width > 2 and not NUMBER.fullmatch(fields[0])
         elif len(fields) != width == len(following) and not any(map(_looks_like_data, following)):
-            is_title = True
+            # R's header, one name short, above words alone
+            has_data = any(map(_looks_like_data, chain.from_iterable(rows[count:])))
+            is_title = has_data or not 2 <= len(fields) == width - 1
         else:
             is_title = 2 * len(filled) <= width and (width > 2 or bool(fields[0].strip()))
         if not is_title:

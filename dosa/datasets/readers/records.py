@@ -122,6 +122,9 @@ def _table(
     if not seen:
         raise InputError(f"{path} has no rows of data.")
     names = Names(path, list(seen))
+    for column in names.select(options.tags, "--tags"):
+        if "." in (name := names.names[column]) and not whole.mentions(name):
+            raise InputError(f"{path} has nested values, so give --tags a name, not a position.")
     roles, decimal = find_roles(names, "names"), options.decimal or "."
     reader = TextCells(names, roles, options.decimal, trusts_points=True, unit=unit)
     remaining = iter(records())

@@ -33,9 +33,9 @@ def split_cells(
             if _is_misread(plain := plain.strip(), is_stated=separator is not None):
                 raise refusal(
                     cell,
-                    f"the tag {quoted(plain)} holds brackets or quotes, so the cell was probably "
-                    'misread. Write the tags as a JSON list, such as ["a", "b"], or state the '
-                    "--tag-separator.",
+                    f"the tag {quoted(plain)} holds brackets or quotes, or is cut short, so the "
+                    'cell was probably misread. Write the tags as a JSON list, such as ["a", "b"], '
+                    "or state the --tag-separator.",
                 )
             tags[cell].append(re.sub(r'\\(.)|"(")', r"\1\2", in_quotes[1:-1]) or plain)
     return tags
@@ -76,6 +76,6 @@ def _is_misread(tag: str, *, is_stated: bool) -> bool:
     """Children's and Drama (TV) are names. What a stated separator leaves is trusted further."""
     if any(tag.count(left) != tag.count(right) for left, right in ("[]", "{}", "()")):
         return True
-    if re.search(r"""[\[({]['"]|['"][\])}]""", tag):
+    if re.search(r"""[\[({]['"]|['"][\])}]|^\.\.\.$""", tag):
         return True
-    return not is_stated and bool(re.search(r"""[\[{"]|\w\(|^['<]|'$""", tag))
+    return not is_stated and bool(re.search(r"""[\[{"“]|\w\(|^['<]|'$""", tag))

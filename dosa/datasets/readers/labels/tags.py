@@ -12,16 +12,10 @@ from dosa.datasets import limits
 from dosa.datasets.options import ReadOptions
 from dosa.datasets.readers.labels.literals import parse_literal
 from dosa.datasets.readers.labels.separators import joined_tags, split_cells
+from dosa.datasets.readers.labels.structures import SCORE, Tags, is_mark, tags_in, typed_marks
 from dosa.datasets.readers.labels.values import is_label_cell, read_label_cells
-from dosa.datasets.readers.spelling import as_text, fold
+from dosa.datasets.readers.spelling import fold
 from dosa.datasets.readers.table import RawTable, listed, quoted
-
-_NAME_KEYS = ("name", "label", "tag", "title", "term", "category", "class", "text", "id")
-_MARK_KEYS = ("value", "present", "score", "confidence", "probability", "prob", "weight")
-_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
-_MARKED = re.compile(r"(.*?\S)\s*[:=]\s*(-?\d+(?:\.\d+)?|true|false|yes|no)", re.IGNORECASE)
-
-Tags = list[str] | dict[str, str]  # of one cell: names, or each name with a mark such as 0 or 1
 
 
 def read_tags(table: RawTable, column: int, options: ReadOptions) -> tuple[list[str], np.ndarray]:
@@ -75,47 +69,40 @@ class _TagColumn:
         is_from_r = any(cell.startswith(("c(", "character(")) for cell in tags_of)
         plain = [cell for cell in literals if cell not in tags_of]
         tags_of |= {c: [c] for c in plain if c in known or (is_from_r and c[:2] != "c(")}
+        if is_from_r:
+            spans = filter(None, (re.fullmatch(r"(\d{1,4}):(\d{1,4})", cell) for cell in plain))
+            tags_of |= {s[0]: list(map(str, range(int(s[1]), int(s[2]) + 1))) for s in spans}
+        if tags_of and "None" not in known:
+            tags_of["None"] = []
         plain = [cell for cell in plain if cell not in tags_of]
         typed = split_cells(plain, self.options.tag_separator, self._refusal)
-        return {"": [], **tags_of, **(_marked(typed) or typed)}
+        return {"": [], **tags_of, **(typed_marks(typed) or typed)}
 
-    def _tags(self, cell: str, value: Any) -> Tags:
-        if isinstance(value, dict):
-            marks = {as_text(key): mark for key, mark in value.items()}
-            words = [m for m in marks.values() if isinstance(m, str) and not _is_mark(m)]
-            if words and not self.options.label_values:  # one record, or identifiers with names
-                value = [marks] if marks.keys() & _NAME_KEYS else list(marks.values())
-            else:
-                value = [[name, mark] for name, mark in marks.items()]
-        items = [_item(item) for item in value]
-        if None in items:
+    def _tags(self, cell: str, literal: Any) -> Tags:
+        if (tags := tags_in(literal, self.options)) is None:
             raise self._refusal(
                 cell,
                 f"cannot tell the tags in {quoted(cell)}. Write a list of names such as "
                 '["a", "b"], or records with a "name".',
             )
-        pairs = list(filter(None, items))
-        if any(mark is not None for _, mark in pairs):
-            return {name: "1" if mark is None else mark for name, mark in pairs}
-        separator = self.options.tag_separator or ","
-        if separator in ", ":  # within quotes these belong to the name
-            return [name for name, _ in pairs]
-        return [part for name, _ in pairs for part in name.split(separator)]
+        return tags
 
     def _vectors(self, tags_of: dict[str, Tags]) -> list[list[str]] | None:
         """Each row's cells, if the column holds a 0 or 1 for every label, as in [0, 1] or 01."""
-        lists = {cell: tags for cell, tags in tags_of.items() if cell}
+        lists = {cell: tags for cell, tags in tags_of.items() if cell not in ("", "None")}
         if all(re.fullmatch("[01]{2,}", cell) for cell in lists) and len(set(map(len, lists))) == 1:
             lists = {cell: list(cell) for cell in lists}
         if any(isinstance(tags, dict) for tags in lists.values()):
             return None
         items = {tag for tags in lists.values() for tag in tags}
         stated = {text for _, text in self.options.label_spellings()}
-        if not all(map(is_label_cell, items - stated)):
+        n_repeating = sum(len(set(tags)) < len(tags) > 2 for tags in lists.values())
+        are_cells = all(map(is_label_cell, items - stated))
+        if not are_cells and not (2 * n_repeating > len(lists) and all(map(is_mark, items))):
             return None
         if len(lengths := Counter(map(len, lists.values()))) == 1 and min(lengths) > 1:
             return [list(lists.get(cell, [""] * min(lengths))) for cell in self.cells]
-        if any(len(set(tags)) < len(tags) > 2 for tags in lists.values()):  # no list of indices
+        if n_repeating and are_cells:  # a list of indices would not repeat one
             usual = lengths.most_common(1)[0][0]
             odd = next(cell for cell, tags in lists.items() if len(tags) != usual)
             reason = f"{quoted(odd)} does not have {usual} values, as other rows do. Mend it."
@@ -125,7 +112,7 @@ class _TagColumn:
     def _without_scores(self, marks: list[str], is_complete: bool) -> list[str]:
         """A score that a row gives only to its own tags means yes."""
         distinct = set(marks)
-        scores = {m for m in distinct if _NUMBER.fullmatch(m) and m[0] != "-"} - {"0", "1"}
+        scores = {m for m in distinct if SCORE.fullmatch(m) and m[0] != "-"} - {"0", "1"}
         if not scores or self.options.label_values:
             return marks
         name = quoted(self.table.names[self.column])
@@ -149,7 +136,7 @@ class _TagColumn:
     def _names(self, spellings: Counter[str]) -> tuple[dict[str, int], list[str]]:
         """The label of each spelling, and each label's commonest spelling."""
         table = self.table
-        if all(map(_NUMBER.fullmatch, spellings)) and "." in "".join(spellings):
+        if all(map(SCORE.fullmatch, spellings)) and "." in "".join(spellings):
             raise InputError(
                 f"{table.source}: the column {quoted(table.names[self.column])} holds numbers, "
                 "not tags. Numeric targets are not supported."
@@ -161,45 +148,3 @@ class _TagColumn:
             table.notes.append(f"Kept whole, although each joins other tags: {listed(joined)}.")
         place_of = {key: place for place, key in enumerate(sorted(commonest))}
         return {tag: place_of[fold(tag)] for tag in spellings}, [commonest[k] for k in place_of]
-
-
-def _marked(typed: dict[str, list[str]]) -> dict[str, Tags]:
-    """Cells such as ``a:1, b:0`` or ``a=0.9|b=0.4``, if all are so. But topic:7 is a name."""
-    found = {cell: [_MARKED.fullmatch(t) for t in tags if t] for cell, tags in typed.items()}
-    if not all(map(all, found.values())):
-        return {}
-    marked = {cell: {m[1]: m[2] for m in matches if m} for cell, matches in found.items()}
-    marks = {mark for tags in marked.values() for mark in tags.values()}
-    is_clear = all(map(is_label_cell, marks)) or "." in "".join(marks)
-    is_clear |= all(cell.startswith("{") for cell in typed)
-    return dict(marked) if is_clear and max(map(len, marked.values()), default=0) > 1 else {}
-
-
-def _is_mark(text: str) -> bool:
-    return is_label_cell(text) or bool(_NUMBER.fullmatch(text))
-
-
-def _item(item: Any) -> tuple[str, str | None] | None:
-    """A tag's name and its mark, from a name, a pair or a record. None if it is none of them."""
-    if isinstance(item, dict):
-        fields = {str(key).lower(): value for key, value in item.items()}
-        texts = [key for key, value in fields.items() if isinstance(value, str) and key != "id"]
-        names = [
-            key for key in (*_NAME_KEYS[:-1], *texts * (len(texts) == 1), "id") if key in fields
-        ]
-        marks = [key for key in _MARK_KEYS if key in fields and key not in names][:1]
-        switches = [key for key, value in fields.items() if isinstance(value, bool)]
-        if not names or (switches and not marks):
-            return None
-        item = [fields[names[0]], fields[marks[0]]] if marks else fields[names[0]]
-    match item:
-        case [str() | int() as name, str() | int() | float() | None as mark]:
-            return _name(name), as_text(mark)
-        case list() | dict():
-            return None
-    is_nested = isinstance(item, str) and re.match(r"""[\[({]['"].*[\])}]$""", item)
-    return None if is_nested else (_name(item), None)
-
-
-def _name(value: Any) -> str:
-    return "" if value != value else as_text(value)  # NaN

@@ -143,6 +143,18 @@ def test_a_title_above_rows_without_a_header(read_text):
     assert (data.X_train.tolist(), data.notes) == (X, ["Skipped above the table: 'Birds'."])
 
 
+def test_a_table_of_r_with_words_alone(read_text):
+    content = '"plot" "tags"\n"one" "a \\"b\\", c" "x|y"\n"two" "b" "y"\n'
+    data = read_text(content, tags="tags", text="plot")
+    assert (data.feature_names[0], data.Y_train.tolist()) == ("plot:b", [[1, 1], [0, 1]])
+
+
+def test_a_cell_may_hold_a_long_document(read_text):
+    assert (
+        read_text(f"plot,sky\n{'word ' * 30_000},1\n", labels="sky", text="plot").X_train.nnz == 1
+    )
+
+
 def test_numbers_as_names(read_text):
     assert read_text("0,1,2\n5,6,1\n", labels="last:1").label_names == ["2"]
     assert read_text("1990,2020\n5,1\n", labels="2020", header=True).feature_names == ["1990"]

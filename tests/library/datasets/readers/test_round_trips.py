@@ -181,9 +181,9 @@ def plain_json(example):
 
 
 def r_table(example):
-    rows = [[f"row {number}", *row] for number, row in enumerate(example.rows)]
-    content = as_csv([example.names, *rows], delimiter=" ", quoting=csv.QUOTE_NONNUMERIC)
-    return content, {"labels": example.label_names}
+    header = " ".join('"' + name.replace('"', '\\"') + '"' for name in example.names)
+    rows = [f'"row {n}" ' + " ".join(map(str, row)) for n, row in enumerate(example.rows)]
+    return "\n".join([header, *rows]).encode(), {"labels": example.label_names}
 
 
 def weighted_arff(example):

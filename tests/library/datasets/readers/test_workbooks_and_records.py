@@ -85,6 +85,8 @@ def test_nested_records_that_leave_keys_out(read_text):
     assert data.feature_names == ["size.mass", "vector.1", "vector.2"]
     assert data.X_train.tolist() == [[2, 0.5, 1], [2, 3, 4]]
     assert data.Y_train.tolist() == [[0, 1], [1, 0]]
+    with pytest.raises(InputError, match="a name, not a position"):
+        read_text(content, "a", tags=4)
 
 
 def test_json_on_one_line_is_not_held_to_the_limit_on_lines(read_text, monkeypatch):
