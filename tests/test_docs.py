@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from dosa import InputError
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"(?<!<!-- not run -->\n)^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -28,7 +30,12 @@ def test_a_pages_python_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     script = tmp_path / "page.py"
     script.write_text("\n".join(BLOCK.findall(page.read_text())))
-    assert runpy.run_path(str(script), run_name="__main__")
+    try:
+        assert runpy.run_path(str(script), run_name="__main__")
+    except InputError as error:
+        if re.search("Cannot load the image model|need an extra", str(error)):
+            pytest.skip(str(error))
+        raise
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
