@@ -2,8 +2,7 @@
 
 A word that several training rows share has a column of its own. Every other word is hashed into
 a few spare columns, so a word that first comes in a later task can still be learned. No count
-over rows enters a value: a task learns nothing of later ones, and the weighing of rare words is
-left to the estimator.
+over rows enters a value, since it would tell a task about later ones.
 """
 
 from collections.abc import Sequence

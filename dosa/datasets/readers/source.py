@@ -89,11 +89,11 @@ class Source:
     def _find_encoding(self) -> str:
         """By the first lines that are not plain ASCII. More candidates would garble short files."""
         self.file.seek(0)
-        chunks = iter(lambda: self.file.read(2**14) + self.file.readline(_CHUNK), b"")
+        chunks = iter(lambda: self.file.read(_CHUNK) + self.file.readline(_CHUNK), b"")
         sample = next((chunk for chunk in chunks if not chunk.isascii() or b"\0" in chunk), b"")
         if abs(sample[::2].count(0) - sample[1::2].count(0)) > len(sample) / 8:
             candidates = [*_MARKED_ENCODINGS, "utf_16_le", "utf_16_be"]
-        elif sample.isascii() or (_has_utf_8(sample)):
+        elif sample.isascii() or _has_utf_8(sample):
             return "utf-8"  # if only in part, that is an error: Windows-1252 would garble it
         else:
             candidates = [*_MARKED_ENCODINGS, "cp1252"]
@@ -195,4 +195,5 @@ def _copied(path: Path, stream: IO[bytes]) -> Iterator[IO[bytes]]:
 
 
 def _has_utf_8(sample: bytes) -> bool:
+    """After the byte-order mark of UTF-16 or UTF-32, bytes can look like UTF-8 by chance."""
     return sample[0] not in b"\0\xfe\xff" and not sample.decode("utf-8", "ignore").isascii()

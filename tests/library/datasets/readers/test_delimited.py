@@ -166,8 +166,14 @@ def test_a_short_western_file_is_not_garbled(read_text, encoding, name):
     assert read_text(f"x,{name}\n1,1\n".encode(encoding), labels="2").label_names == [name]
 
 
-def test_an_accent_far_down_the_file(read_text):
-    data = read_text(("x,tags\n" + "1,a|b\n" * 5000 + "2,é\n").encode("cp1252"), tags="tags")
+def test_utf_16_with_hardly_a_zero_byte(read_text):
+    name = "空と海の色" * 20
+    assert read_text(f"x,{name}\n1,1\n".encode("utf-16"), labels="2").label_names == [name]
+
+
+def test_an_accent_far_down_the_file(read_text, monkeypatch):
+    monkeypatch.setattr("dosa.datasets.readers.source._CHUNK", 100)
+    data = read_text(("x,tags\n" + "1,a|b\n" * 50 + "2,é\n").encode("cp1252"), tags="tags")
     assert data.label_names == ["a", "b", "é"]
 
 
