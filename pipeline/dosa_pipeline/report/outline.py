@@ -18,6 +18,8 @@ from dosa_pipeline.report.stats.comparisons import Comparison, comparisons
 from dosa_pipeline.report.stats.runs import Evidence
 from dosa_pipeline.storage.results import Results
 
+NOT_RANKED = "A method that ran on only some of a leaderboard's data sets is ranked in its study."
+
 
 @dataclass(frozen=True)
 class Report:
@@ -44,11 +46,8 @@ def outline(results: Results) -> Report:
     findings = [finding for page in of_paper for finding in page.findings]
     for board, section in zip(boards, full, strict=True):
         findings += () if paper.tells_of(board) else section.findings
-    links = [
-        Link(page.path, page.title, page.lead or " ".join(lead for lead, _ in page.findings))
-        for page in of_studies
-    ]
-    sections = [*(brief for brief, _ in both), Section("Studies", [Links(links)], findings)]
+    links = Links([Link(page.path, page.title, _gist(page, bool(of_paper))) for page in of_studies])
+    sections = [*(brief for brief, _ in both), Section("Studies", [NOT_RANKED, links], findings)]
     title, lead = "Study report", ""
     if any(page.path == "paper.html" for page in of_paper):
         title, lead = paper.TITLE, paper.SOURCE
@@ -62,6 +61,12 @@ def outline(results: Results) -> Report:
         for page in (front, leaderboards, *of_paper, *of_studies, origin)
     )
     return Report(front, leaderboards, others, [Link(front.path, "Overview"), *menu])
+
+
+def _gist(page: Page, has_other_findings: bool) -> str:
+    """What a study found, unless the page is full enough and a description will do."""
+    found = " ".join(lead for lead, _ in page.findings)
+    return page.lead if page.lead and has_other_findings else f"{page.lead} {found}".strip()
 
 
 def _board(board: Comparison) -> tuple[Section, Section]:

@@ -1,37 +1,52 @@
 """What each ingredient of our own methods adds."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from matplotlib.figure import Figure as Canvas
 
 from dosa_pipeline.report.paper.lookup import PaperStudies
 from dosa_pipeline.report.render import plots
+from dosa_pipeline.report.render.cells import counted
 from dosa_pipeline.report.render.document import Figure, Section
-from dosa_pipeline.report.sections import pairs
-from dosa_pipeline.report.stats.arms import Difference, difference, runs_of
+from dosa_pipeline.report.sections import leaderboard, pairs
+from dosa_pipeline.report.stats.arms import Arm, Difference, difference, runs_of
 from dosa_pipeline.report.stats.comparisons import Comparison
+from dosa_pipeline.report.stats.resampling import MAP
 
 
 def sections(studies: PaperStudies) -> list[Section | None]:
-    of_plus = studies.orders("plus_ablation") + studies.orders("plus_task_ablation")
-    return [_one_at_a_time("ablation", "plus", "DOSA+", of_plus)]
+    of_plus, of_recipe = studies.ablations("plus"), studies.ablations("recipe")
+    return [
+        _section("ablation", "DOSA+", "dosa.DOSAPlusClassifier", of_plus),
+        _section("recipe_ablation", "our recipe", "dosa.DOSAClassifier.recommended", of_recipe),
+    ]
 
 
-def _one_at_a_time(file: str, method: str, name: str, studies: list[Comparison]) -> Section | None:
-    compared = []
+def _pairs(name: str, estimator: str, studies: list[Comparison]) -> Iterator[tuple[Arm, Arm]]:
+    """Each other method or variant of a study, against the estimator with its own arguments."""
     for each in studies:
-        default = each.arm(method, name)
-        where = f", in tasks with {each.order_name}" if each.order_name else ""
-        compared += [
-            (arm.named(arm.variant + where), default)
-            for arm in each.arms
-            if arm.method == method and arm.first is not default.first
-        ]
+        arms = each.with_role("method")
+        own = (arm for arm in arms if arm.estimator.replace(":", ".") == estimator)
+        if not (base := next(own, None)):
+            continue
+        default = each.arm(base.method, name)
+        where = f"; {leaderboard.title(each).lower()}" * (each.protocol != "plain")
+        where += f"; {counted(len(each.scored), 'set')}" * (len(studies) > 1)
+        for arm in arms:
+            if arm.first is not default.first:
+                label = arm.variant if arm.method == base.method else arm.name
+                yield arm.named(label + where), default
+
+
+def _section(file: str, name: str, estimator: str, studies: list[Comparison]) -> Section | None:
+    compared = list(_pairs(name, estimator, studies))
     found = {pair[0].name: gain for pair in compared if (gain := difference(*pair)).per_set}
     if not found:
         return None
-    lead = "One ingredient changed at a time. Below 0, the default is better."
-    table = pairs.table(file, f"Ablation of {name}", compared, lead=lead)
+    lead = "Each row names what it changes. Below 0, the default is better."
+    metrics = ("macro_f1", "micro_f1", MAP)
+    table = pairs.table(file, f"Ablation of {name}", compared, metrics, lead)
     title, caption = (
         "The same differences, with their intervals",
         "Left of the line, the default is better.",

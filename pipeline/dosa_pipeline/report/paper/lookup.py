@@ -1,7 +1,9 @@
 """Where params.yaml keeps the studies that repeat the paper, or go beyond it."""
 
+import re
 from typing import Any
 
+from dosa.datasets.catalogue import catalogue
 from dosa_pipeline.report.paper.printed import PAPER, printed_with
 from dosa_pipeline.report.stats.arms import Arm, counterpart
 from dosa_pipeline.report.stats.comparisons import Comparison, pooled
@@ -10,9 +12,9 @@ from dosa_pipeline.report.stats.comparisons import Comparison, pooled
 _STUDIES = {
     ("plain", False, "dosa"): ("mll", "printed_loss", "choices", "outputs"),
     ("plain", True, "dosa"): ("all_labels",),
-    ("plain", True, "plus"): ("all_labels", "plus_ablation"),
+    ("plain", True, "plus"): ("all_labels",),
     ("continual", False, "sea"): ("cmll", "forgetting", "label_order", "more_tasks", "future_work"),
-    ("continual", False, "plus"): ("forgetting", "plus_task_ablation"),
+    ("continual", False, "plus"): ("forgetting",),
 }
 
 
@@ -30,6 +32,15 @@ class PaperStudies:
 
     def orders(self, study: str) -> list[Comparison]:
         return [each for each in self._own if each.study == study]
+
+    def ablations(self, start: str) -> list[Comparison]:
+        """The studies called START_ablation or START_..._ablation, on the catalogue's data."""
+        return [
+            each
+            for each in self._everything
+            if re.fullmatch(rf"{start}_(\w+_)?ablation", each.study)
+            and set(each.datasets) <= catalogue().keys()
+        ]
 
     def with_rivals(self, comparison: Comparison) -> Comparison:
         """With all that ran under the same conditions, in anyone's study."""

@@ -95,7 +95,7 @@ def curves(comparison: Comparison, stem: str) -> list[Figure]:
         arms = [arm for arm in comparison.ranked if arm.role != "trivial" and arm.having(metric)]
         name = metric_name(metric)
         caption = (
-            f"The {name} on all labels so far, after each task: means over runs, with 95% bands. "
+            f"The {name} on all labels so far, after each task: means over runs, with 95% intervals. "
             "A star is joint training."
         )
         if len(arms) > MOST_LINES:
@@ -123,13 +123,14 @@ def _draw(
     for axes, (dataset, curves) in zip(grid, lines.items(), strict=True):
         for arm, curve in curves.items():
             look, tasks = plots.series(arms.index(arm)), list(curve)
-            look["markersize"] = 3
+            look.update(markersize=2.5, linewidth=0.9)
             if arm.role == "reference":
                 look |= {"marker": "*", "markersize": 8, "linestyle": "", "zorder": 3}
             values = [estimate.value for estimate in curve.values()]
             low, high = np.reshape([each.interval for each in curve.values()], (-1, 2)).T
-            axes.fill_between(tasks, low, high, color=look["color"], alpha=0.1, linewidth=0)
-            axes.plot(tasks, values, label=plots.shortened(arm.name), **look)
+            x = np.add(tasks, 0.36 * ((arms.index(arm) + 0.5) / len(arms) - 0.5))  # side by side
+            axes.vlines(x, low, high, color=look["color"], alpha=0.5, linewidth=0.6)
+            axes.plot(x, values, label=plots.shortened(arm.name), **look)
         axes.set_title(plots.shortened(dataset, 24))
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
         axes.locator_params(axis="y", nbins=5)

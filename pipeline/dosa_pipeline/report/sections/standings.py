@@ -40,16 +40,20 @@ class Standing:
         return "; ".join(f"{word} {names}" for word, names in said.items())
 
     def evidence(self, name: Namer = by_name) -> str:
-        """The gaps to the hardest rivals, and how often the very hardest wins."""
+        """The gaps to the hardest rivals, and how often each of them wins."""
         hardest = list(self.gaps.items())[:MOST_NAMED]
         gaps = listed(
             f"by {with_interval(gap.mean)} from {name(rival)}{self._where(gap)}"
             for rival, gap in hardest
         )
-        rival, gap = hardest[0]
-        losses, n_sets = int((gap.values < 0).sum()), len(gap.per_set)
-        lost = f" It scores below {name(rival)} on {losses} of {n_sets} data sets."
-        return f"It differs {gaps}." + lost * (losses > 0 and n_sets > 1)
+        losses = [
+            f"{name(rival)} on {lost} of {len(gap.per_set)}"
+            for rival, gap in hardest
+            if (lost := (gap.values < 0).sum()) and self.n_sets > 1
+        ]
+        return f"It differs {gaps}." + f" It scores below {listed(losses)} data sets." * bool(
+            losses
+        )
 
     def _where(self, gap: Difference) -> str:
         shared = len(gap.per_set)

@@ -28,9 +28,9 @@ def affordable_draws(metric: str, n_cells: int, n_fits: int) -> int:
     if metric in F1_SCORES:
         draws = 2e8 / n_cells
     elif metric == MAP:
-        draws = 2e7 / n_cells
+        draws = min(2e7 / n_cells, 500)
     else:  # a call costs some milliseconds, and as much again for every 20,000 cells
-        draws = 6000 / (n_fits * (1 + n_cells / 20_000))
+        draws = 4000 / (n_fits * (1 + n_cells / 20_000))
     return int(np.clip(draws, FEWEST_DRAWS, DRAWS))
 
 

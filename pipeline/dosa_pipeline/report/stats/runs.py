@@ -175,7 +175,9 @@ class Runs:
         measure = partial(resampling.by_calling, function)
         if metric == MAP:
             measure = partial(resampling.mean_average_precision)
-        return {metric: np.array([measure(picks, truth, each) for each in answers])}
+        distinct = {each.tobytes(): each for each in answers}  # many models ignore their seed
+        drawn = {key: measure(picks, truth, each) for key, each in distinct.items()}
+        return {metric: np.array([drawn[each.tobytes()] for each in answers])}
 
     def _split_of(self, row: dict[str, Any]) -> SplitFacts:
         return self.evidence.split(row["study"], self.dataset, row["order"], row["label_order"])

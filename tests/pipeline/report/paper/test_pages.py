@@ -96,6 +96,26 @@ def test_the_rivals_of_dosa_plus_are_all_that_ran(invent):
     )
 
 
+def test_the_recipes_ablation_and_cost(invent, tables, cell):
+    recipe = {"estimator": "dosa.DOSAClassifier.recommended"}
+    methods = {"dosa": {"estimator": "dosa.DOSAClassifier"}, "ours": recipe}
+    changes = {"ours": {"one_at_a_time": {"n_steps": [9]}}, "dosa": {}}
+    studies = {
+        "all_labels": {"datasets": ["flags"], "compare": {"dosa": {}}},
+        "recipe_ablation": {"datasets": ["flags"], "compare": changes},
+    }
+    params = {"studies": studies, "methods": methods, "groups": {}, "baselines": []}
+
+    def wrong(each):
+        return 0.3 if each.varied or each.method == "dosa" else 0.02
+
+    found = tables(invent(wrong, run=list(studies), **params))
+    assert [row.cells[0].text for row in found["recipe_ablation"].rows] == ["n_steps=9", "dosa"]
+    loss = cell(found["recipe_ablation"], ("mean difference", "macro F1"), "dosa", "our recipe")
+    assert loss.numbers["high"] < 0
+    assert [row.cells[0].text for row in found["all_labels_cost"].rows] == ["dosa", "ours"]
+
+
 @pytest.mark.parametrize("name", ["mll", "cmll", "outputs", "choices", "all_labels"])
 def test_a_users_study_is_like_any_other_whatever_its_name(own, blocks, name):
     report = outline(own(["a", "b", "c"], studies={name: {}}))
