@@ -197,7 +197,9 @@ def test_a_machine_with_no_data_still_gets_the_papers_files_and_a_finding(invent
     absent = (
         "flags foodtruck yeast emotions birds gpositive gnegative plant human eukaryote virus scene"
     )
-    report = write_report(invent(missing=absent.split(), seeds=[0]), tmp_path)
+    report = write_report(
+        invent(missing=absent.split(), seeds=[0], run=["paper", "digits"]), tmp_path
+    )
     assert (tmp_path / "figures" / "figure4.png").is_file()
     assert "| flags | mm | missing |" in (tmp_path / "tables" / "table3.md").read_text("utf-8")
     assert report.front.findings[0][0] == "No claim of the paper could be tested."

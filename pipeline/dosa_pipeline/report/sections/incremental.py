@@ -95,8 +95,8 @@ def curves(comparison: Comparison, stem: str) -> list[Figure]:
         arms = [arm for arm in comparison.ranked if arm.role != "trivial" and arm.having(metric)]
         name = metric_name(metric)
         caption = (
-            f"The {name} on all labels so far, after each task: means over runs, with 95% intervals. "
-            "A star is joint training."
+            f"The {name} on all labels so far, after each task: means over runs, with 95% "
+            "intervals. A star is joint training."
         )
         if len(arms) > MOST_LINES:
             caption += (

@@ -54,7 +54,7 @@ def test_a_users_metric_gets_a_table_a_plot_and_the_interval_of_a_built_in_one(o
     users = cell(found["study_mine_own1_tests"], ("mean difference", "again"), "unseeded").numbers
     built_in = cell(found["study_mine_tests"], ("mean difference", "macro F1"), "unseeded").numbers
     assert built_in["high"] - built_in["low"] > 0.08
-    assert users == pytest.approx(built_in, abs=0.002)
+    assert users == pytest.approx(built_in, abs=0.01)  # it has fewer draws
     assert blocks(report, Figure)["study_mine_own1_means"].title == "Mean again"
 
 
