@@ -12,6 +12,7 @@ from dosa.snn.job import NetworkMember
 from dosa.snn.online import Scorer
 from dosa.snn.training import Learned
 
+_SUREST = 0.9999
 Fitter = Callable[[list[NetworkMember], np.ndarray], list[Learned]]  # on these rows
 
 
@@ -45,9 +46,12 @@ def tuned_thresholds(scores: np.ndarray, member: NetworkMember, earlier: np.ndar
     So does an old label that only some rows show: those are a memory, not a fair sample.
     """
     thresholds = earlier.copy()
+    # The procedure blurs scores, and tanh has crowded a rare label's together near -2.
+    potentials = np.arctanh((scores / 2).clip(-_SUREST, _SUREST))
     for label in range(member.n_old if member.freeze_old else 0, len(thresholds)):
         known = (member.targets[:, label] != 0) | (label < member.n_old)
         targets = member.targets[known, label, None]
         if (np.abs(targets) == 1).all() and 0 < (targets > 0).sum() < len(targets):
-            thresholds[label] = tune_thresholds(scores[known, label, None], targets > 0)[0][0]
+            (best,), _ = tune_thresholds(potentials[known, label, None], targets > 0)
+            thresholds[label] = 2 * np.tanh(best)
     return thresholds

@@ -12,7 +12,7 @@ from dosa._numerics.scaling import Scaler, extremes
 
 SCALINGS = (*scaling.SCALINGS, "zscore", "tfidf", "auto")
 _REACH = 3.0  # of a z-score
-_LENGTH = 8.0  # of a tf-idf row
+_LENGTH = 32.0  # of a tf-idf row
 _FARTHEST = 2**14  # from 0, in units of a feature's range
 _MOST_DECADES = 30  # by which a feature's size may differ from 1
 
