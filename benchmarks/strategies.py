@@ -11,15 +11,19 @@ from dosa.continual import EWC, L3A, FineTuning, LwF, Replay, class_incremental
 
 SETS = ["emotions", "scene", "enron", "medical"]
 SEEDS = range(5)
-NETWORK = SEAClassifier(n_layers=1, n_neurons=64, loss="fmm_balanced")
-LEARNERS = {
-    "FineTuning, negative": FineTuning(NETWORK, old_labels="negative"),
-    "FineTuning": FineTuning(NETWORK),
-    "LwF": LwF(NETWORK),
-    "EWC": EWC(NETWORK),
-    "Replay": Replay(NETWORK),
-    "L3A": L3A(),
+NETWORKS = {
+    "small": SEAClassifier(n_layers=1, n_neurons=64, loss="fmm_balanced"),
+    "recommended": SEAClassifier.recommended(threshold_folds=0),  # mAP needs no thresholds
 }
+
+
+def learners():
+    for name, network in NETWORKS.items():
+        yield f"FineTuning, negative | {name}", FineTuning(network, old_labels="negative")
+        for strategy in (FineTuning, LwF, EWC, Replay):
+            yield f"{strategy.__name__} | {name}", strategy(network)
+        yield f"Replay, negative | {name}", Replay(network, unshown="negative")
+    yield "L3A |", L3A()
 
 
 def measure(learner, data):
@@ -37,9 +41,9 @@ def measure(learner, data):
 
 def main():
     sets = [datasets.load(name) for name in SETS]
-    print(f"| strategy | {' | '.join(SETS)} | mean ± standard error | CPU seconds | MB |")
-    print("|---" * (len(SETS) + 4) + "|")
-    for name, learner in LEARNERS.items():
+    print(f"| strategy | network | {' | '.join(SETS)} | mean ± s.e. | CPU seconds | MB |")
+    print("|---" * (len(SETS) + 5) + "|")
+    for name, learner in learners():
         copies = [clone(learner).set_params(random_state=seed) for seed in SEEDS]
         runs = np.array([[measure(clone(copy), data) for data in sets] for copy in copies])
         last, (mean, seconds, megabytes) = runs[..., 0], runs.mean(axis=(0, 1))

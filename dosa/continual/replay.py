@@ -21,11 +21,12 @@ class Replay(Strategy):
     estimator : SEAClassifier
     rows_per_label : int, default=20
         Positive rows kept for each label, drawn at random when the label is new.
-    replay_ratio : float, default=1.0
+    replay_ratio : float, default=0.0
         The memory is repeated until it has about so many rows for each new row, and is always
         shown at least once an epoch. With 1, half of a batch is replayed, as in the paper.
     unshown : {"ignore", "negative"}, default="ignore"
         Whether a cell that its row was not shown with is left out of the loss or taught as 0.
+        The second is often wrong, but gives a label the negatives that its own task lacks.
     random_state : int or None, default=None
         Seeds the choice of rows, and the network unless that has a seed of its own.
 
@@ -44,7 +45,7 @@ class Replay(Strategy):
         estimator: Any,
         *,
         rows_per_label: int = 20,
-        replay_ratio: float = 1.0,
+        replay_ratio: float = 0.0,
         unshown: str = "ignore",
         random_state: Any = None,
     ):

@@ -66,7 +66,7 @@ class Strategy(ContinualClassifier):
     def count_operations(self, X: ArrayLike) -> dict[str, float]:
         """What the network spends on the average row of `X`."""
         check_is_fitted(self)
-        return self.estimator_.count_operations(self._check_rows(X, reset=False))
+        return self.estimator_.count_operations(self._shaped(self._check_rows(X, reset=False)))
 
     def capabilities(self) -> Capabilities:
         """The network's engine, for one seed at a time and on the device that the network names."""
@@ -84,7 +84,11 @@ class Strategy(ContinualClassifier):
         self.estimator.check_arguments()
 
     def _takes_any_shape(self) -> bool:
-        return getattr(self.estimator, "encoder", None) == "spikes"
+        return self.estimator.encoder == "spikes" or self.estimator.backbone is not None
+
+    def _shaped(self, X: Matrix) -> Matrix:
+        """Images and spike trains as they came."""
+        return X if self.row_shape_ is None else X.reshape(-1, *self.row_shape_)
 
     def _learn(self, task: Task) -> None:
         network = clone(self.estimator)
@@ -92,8 +96,9 @@ class Strategy(ContinualClassifier):
             network = deepcopy(self.estimator_).set_params(**network.get_params(deep=False))
         seed = self.seed_ if network.random_state is None else network.random_state
         network.set_params(old_labels="ignore", random_state=seed)
-        self.learn(network, task.X, task.Y, np.random.default_rng([self.seed_, self.n_tasks_, 1]))
+        rng = np.random.default_rng([self.seed_, self.n_tasks_, 1])
+        self.learn(network, self._shaped(task.X), task.Y, rng)
         self.estimator_ = network
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
-        return self.estimator_.decision_function(X)
+        return self.estimator_.decision_function(self._shaped(X))

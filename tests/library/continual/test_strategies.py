@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+import torch
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
@@ -82,6 +83,13 @@ def test_a_label_may_come_back(learner):
 def test_plain_cases_equal_the_network_alone(wrapper, old_labels):
     wrapped = learn(clone(wrapper).set_params(random_state=0))
     assert_same(wrapped, learn(seeded(old_labels=old_labels)))
+
+
+def test_a_backbone_gets_images_as_they_came():
+    backbone = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.Flatten(2))
+    replay = Replay(seeded(backbone=backbone, n_epochs=1, n_steps=2), random_state=0)
+    images = X.reshape(-1, 2, 3)
+    assert learn(replay, images).predict(images).shape == Y.shape
 
 
 def test_a_seed_of_the_network_stands():
