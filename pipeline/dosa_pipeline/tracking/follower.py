@@ -25,7 +25,9 @@ def main(root: Path) -> None:
 
     plan, store = Plan.read(root), Store(root)
     # A tuned study waits for collect, which knows the winner.
-    waiting = [e for e in plan.combinations if e.keys and not plan.studies[e.study]["tune"]]
+    waiting = [
+        each for each in plan.combinations if each.keys and not plan.studies[each.study]["tune"]
+    ]
     if len({key for each in waiting for key in each.keys} - store.finished()) < _SMALL_SWEEP:
         time.sleep(_QUIET_START)
     with lasting_imports():

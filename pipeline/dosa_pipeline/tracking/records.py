@@ -22,7 +22,6 @@ _CURVE_POINTS = 11  # each point costs a row; the store has the whole curve
 _LONGEST_VALUE = 5000
 _NAME_COLUMN = "attributes.`Run Name`"
 _SETTINGS = ("dataset", "labels", "order", "label_order", "tasks", "method")
-_STATUSES = {"complete": "FINISHED", "stopped": "KILLED", "failed": "FAILED"}
 
 Point = tuple[str, int]  # a metric's key and step
 
@@ -118,7 +117,7 @@ def candidate_records(scored: ScoredCombination, ended: int) -> Iterator[RunReco
             metrics=metrics | {("folds", 0): len(scores)},
             started=ended - round(1000 * candidate.get("seconds", 0)),
             ended=ended,
-            status=_STATUSES[state],
+            status="FAILED" if state == "failed" else "FINISHED",
         )
 
 
@@ -126,10 +125,10 @@ def experiment_tags(study: Mapping[str, Any], experiment_id: str) -> dict[str, s
     """The UI opens on a page for language models, and hides metrics: link to saved views."""
     headline = _safe(study["headline"])
     metrics = dict.fromkeys([headline, f"{headline}_std", "micro_f1", "fit_seconds"])
-    views = {"scores": _view("tags.current = 'true'", metrics, [])}
+    views = {"scores": _view("tags.level != 'candidate'", metrics, [])}
     if study["tune"]:
         views["search"] = _view(
-            "tags.current = 'true' and tags.level = 'candidate'",
+            "tags.level = 'candidate'",
             [_validation_key(study["tune"]["metric"]), "folds"],
             [name for grids in study["compare"].values() for name in _varied_names(grids)],
         )
@@ -161,6 +160,7 @@ def _view(query: str, metrics: Iterable[str], params: Iterable[str]) -> str:
     columns = [f"metrics.`{name}`" for name in metrics]
     columns += [f"params.`{_key(name)}`" for name in dict.fromkeys(params)]
     layout = {"columnOrder": [_NAME_COLUMN], "columnWidths": {_NAME_COLUMN: 460}}
+    query = f"tags.current = 'true' and {query}"
     return json.dumps({"searchFilter": query, "selectedColumns": columns, **layout})
 
 

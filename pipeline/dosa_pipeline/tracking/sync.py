@@ -75,7 +75,7 @@ class Tracker:
             self._open(scored.combination.study)
             summary = self._ensure(scored, overview, None)
             for candidate in candidate_records(scored, overview.started):
-                self._ensure(scored, candidate, summary)
+                self._ensure(scored, candidate, None)  # the UI would fold children out of sight
             seeds = {seed: self._ensure(scored, each, summary) for seed, each in records.items()}
         return Logged(summary, seeds)
 

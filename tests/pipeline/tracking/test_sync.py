@@ -66,12 +66,10 @@ def test_the_exported_scores_are_those_that_mlflow_holds(collected, capsys):
 def test_every_candidate_of_a_search_is_a_run_with_its_arguments(collected, searched):
     searched(collected)
     runs = collected.runs("tags.level = 'candidate'")
-    (summary,) = collected.runs("tags.level = 'summary' and tags.current = 'true'")
-    assert {run.data.tags["mlflow.parentRunId"] for run in runs} == {summary.info.run_id}
     by_rate = {run.data.params["learning_rate"]: run for run in runs}
     assert {rate: (run.info.status, run.data.tags["winner"]) for rate, run in by_rate.items()} == {
         "0.01": ("FINISHED", "true"),
-        "1e-05": ("KILLED", "false"),
+        "1e-05": ("FINISHED", "false"),
         "0.1": ("FAILED", "false"),
     }
     assert by_rate["1e-05"].data.params["n_layers"] == "2"
