@@ -96,15 +96,13 @@ def _of_losses(studies: PaperStudies) -> list[Claim]:
     as_printed = claim(
         "fmm beats mm as printed (mm_exp)", "Table III", "mm", "printed_loss", "mm_exp", reading
     )
-    readings = [
-        _choosing(as_printed.check, "with the exponential that the paper's equation prints")
-    ]
+    readings = [_choosing(as_printed.check, "with the margin loss as its equation is printed")]
     readings += [
         _choosing(_gain(*pair, as_written.check.datasets), f"with {setting}")
         for setting, pair in open_choices(studies("choices")).items()
         if len(pair[0].varied) > 1 or pair[0].varied["loss"] != "fmm"
     ]
-    check = replace(as_written.check, choice="with the loss as the paper's text describes it")
+    check = replace(as_written.check, choice="with the margin loss as the text describes it")
     return [
         replace(as_written, check=check, further=as_written.further + readings),
         as_printed,
@@ -212,7 +210,7 @@ def _of_outputs(studies: PaperStudies) -> Claim:
     shared = [name for name in datasets if pairs and all(name in each.per_set for each in pairs)]
     per_set = {name: mean_of(each.per_set[name] for each in pairs) for name in shared}
     alike = "the same loss" if same or not akin else "akin losses"
-    quantity = f"macro F1, two − one, the mean of {counted(len(pairs), 'pair')}"
+    quantity = "macro F1, two − one, averaged over the losses"
     check = Check(quantity, datasets, Difference(per_set, runs_of(pairs)))
     further += [
         _choosing(_gain(*pair, datasets), "with the best loss of each side on the test rows")

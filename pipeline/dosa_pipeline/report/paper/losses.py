@@ -25,8 +25,9 @@ def _repaired(studies: PaperStudies) -> Section | None:
     losses = [arm for arm in losses if arm.varied["loss"] != "fmm_balanced"]
     if not (own := Standing.of(repaired, losses)).gaps:
         return None
-    lead = "At the paper's architectures, on its multi-label sets with all labels."
-    compared = [(repaired, arm) for arm in losses + whole.with_role("trivial")]
+    others = [arm for arm in rivals if arm.method != "dosa"]
+    lead = "DOSA at the paper's architectures, on its multi-label sets with all labels."
+    compared = [(repaired, arm) for arm in losses + others]
     blocks: list[Block] = [
         pairs.table("repaired_loss", "The repaired loss in DOSA", compared, METRICS, lead)
     ]
@@ -40,7 +41,7 @@ def _repaired(studies: PaperStudies) -> Section | None:
         blocks.append(
             pairs.table("repaired_loss_sea", "The repaired loss in SEA", compared, METRICS, lead)
         )
-    rest = Standing.of(repaired, [arm for arm in rivals if arm.method != "dosa"])
+    rest = Standing.of(repaired, others)
 
     def loss(arm: Arm) -> str:
         return in_words(arm.varied["loss"])

@@ -153,7 +153,9 @@ def _tally(judged: list[Claim]) -> Finding:
     turning = [claim for claim in judged if _turning(claim)]
     if turning:
         lead += f" A choice of ours changes {len(turning)} of these verdicts."
-    said = (f"{_said(claim)}{f' ({claim.check.choice})' * (claim in turning)}" for claim in held)
+    said = (
+        f"{_said(claim)}{f' ({claim.check.choice})' * bool(claim.check.choice)}" for claim in held
+    )
     text = f"Reproduced: {'; '.join(said)}. " if held else ""
     text += f"{untested} more could not be tested in this run. " if untested else ""
     text += "The verdicts hold under our reading of a paper that published no code."

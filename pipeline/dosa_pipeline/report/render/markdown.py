@@ -42,5 +42,5 @@ def page_to_markdown(page: Page) -> str:
 
 def _markdown(text: str) -> str:
     # An underscore between letters, and a bracket that starts no link, are text already.
-    special = r"[\\`*|<>&$~]|(?<![^\W_])_|_(?![^\W_])|\](?=[(:])"
+    special = r"^#|[\\`*|<>&$~]|(?<![^\W_])_|_(?![^\W_])|\](?=[(:])"
     return re.sub(special, r"\\\g<0>", " ".join(text.split()))

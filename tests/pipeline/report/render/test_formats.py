@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from dosa_pipeline.report.render.document import Row, Table
+from dosa_pipeline.report.render.document import SEEDS_ONLY, Cell, Row, Table
 from dosa_pipeline.report.render.latex import to_latex
 from dosa_pipeline.report.render.markdown import to_markdown
 from dosa_pipeline.report.render.spreadsheet import to_csv
@@ -20,6 +20,11 @@ def test_names_in_headings_stay_text_too():
         r"| =A1 | a\|b |",
         r"| +1 | [x\](y) \<b\> \*\_z\_\* |",
     ]
+
+
+def test_a_note_never_becomes_a_markdown_heading():
+    table = Table("t", "Title", "Caption.", ["a"], [Row([Cell("1", marks=SEEDS_ONLY)])])
+    assert to_markdown(table).splitlines()[-1].startswith(r"\# The interval")
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
