@@ -94,7 +94,7 @@ def _studies(compared: list[Comparison]) -> list[Page]:
     for name in stems:
         files.append(_unused(slug(name), files))
     return [
-        study.page(f"studies/{file}.html", own)
+        study.page(f"studies/{file}.html", own, few_figures=all(map(paper.has_own_figures, own)))
         for file, own in zip(files, stems.values(), strict=True)
     ]
 

@@ -43,6 +43,11 @@ def pages(comparisons: list[Comparison], missing: list[str]) -> list[Page]:
     return [Page(*head, list(filter(None, own))) for head, own in found.items() if any(own)]
 
 
+def has_own_figures(comparison: Comparison) -> bool:
+    """Whether these pages draw that study, so that its own page can do with fewer figures."""
+    return is_ours(comparison) and comparison.study not in ("all_labels", "forgetting")
+
+
 def tells_of(board: Comparison) -> bool:
     """Whether the findings on DOSA+ already say what a leaderboard's finding would."""
     on_its_data = set(board.datasets) <= {*PAPER["plain_sets"], *PAPER["continual_sets"]}

@@ -1,6 +1,7 @@
 """A table as LaTeX. Names from users stay text."""
 
 import re
+from functools import lru_cache
 
 from pylatexenc import latexencode
 
@@ -83,6 +84,7 @@ def to_latex(table: Table) -> str:
     return "\n".join(lines)
 
 
+@lru_cache(maxsize=4096)  # names and numbers repeat, and the encoder is slow
 def _latex(text: str) -> str:
     written = _ENCODER.unicode_to_latex(" ".join(text.split()))
     return written.replace(r"F\_iw", r"$F_\mathrm{iw}$")

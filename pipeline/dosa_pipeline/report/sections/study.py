@@ -1,6 +1,6 @@
 """The page of a study, whatever its data sets, methods and metrics."""
 
-from dosa_pipeline.report.render.document import Block, Finding, Page, Section
+from dosa_pipeline.report.render.document import Block, Figure, Finding, Page, Section
 from dosa_pipeline.report.sections import (
     continual,
     cost,
@@ -17,14 +17,14 @@ from dosa_pipeline.report.stats.comparisons import Comparison
 BUILT_IN = "Its data is built in, and enters no other page's means unless there is no other data."
 
 
-def page(path: str, stems: dict[Comparison, str]) -> Page:
+def page(path: str, stems: dict[Comparison, str], *, few_figures: bool) -> Page:
     """A section for each order of tasks. A stem starts the names of its files."""
     first = next(iter(stems))
     lead = f"{first.description} {BUILT_IN * first.is_built_in}".strip()
-    return Page(path, first.study, lead, [_section(*each) for each in stems.items()])
+    return Page(path, first.study, lead, [_section(*each, few_figures) for each in stems.items()])
 
 
-def _section(comparison: Comparison, stem: str) -> Section:
+def _section(comparison: Comparison, stem: str, few_figures: bool) -> Section:
     title, metric = leaderboard.title(comparison), comparison.headline
     table = scores.by_data_set(comparison, stem, metric)
     if not comparison.scored:
@@ -49,6 +49,8 @@ def _section(comparison: Comparison, stem: str) -> Section:
             *filter(None, [cost.table(comparison.arms, comparison.scored, stem, metric)]),
         ],
     }
+    for name in ("Over the tasks", "Scores") if few_figures else ():
+        parts[name] = [block for block in parts[name] if not isinstance(block, Figure)]
     blocks: list[Block] = [
         leaderboard.table(comparison, arms, f"{stem}_leaderboard", "Leaderboard"),
         *filter(None, [data.caution(comparison)]),
