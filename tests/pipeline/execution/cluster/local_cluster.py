@@ -14,15 +14,15 @@ SMALL = {"num_gpus": 0, "object_store_memory": 10**8}
 
 def serve(folder):
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-    os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_USAGE_STATS_REPORT_URL="")
-    from ray._private.node import Node
+    os.environ.update(RAY_enable_worker_prestart="0", RAY_prestart_worker_first_driver="0")
+    from dosa_pipeline.execution.cluster import lean
     from ray.cluster_utils import Cluster
 
     def answer(name, text):
         (folder / "answer").write_text(text)
         (folder / "answer").rename(folder / name)
 
-    Node.start_api_server = lambda *args, **kwargs: None  # it would query cloud metadata addresses
+    lean.trim()  # or its dashboard would query cloud metadata addresses
     cluster, nodes = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, **SMALL}), {}
     answer("address", cluster.address)
     while True:
