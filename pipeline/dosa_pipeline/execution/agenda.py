@@ -38,7 +38,7 @@ class Agenda:
         self._over_limit: dict[str, str] = {}
         self._excused: set[str] = set()  # fits of drawn candidates that failed and lost
         self._where: dict[str, tuple[str, int]] = {}  # a failed fit's job and seed
-        self._first_traceback = ""
+        self._tracebacks: dict[str, str] = {}
         self._limits = limits.by_fit(plan)
         self._combinations: list[Combination] = []
         self._searches: list[Search] = []
@@ -103,8 +103,8 @@ class Agenda:
             return None
         lines = [f"{len(failed)} fit(s) failed; {len(self.saved)} finished and are kept."]
         lines += self._listed(failed)
-        if self._first_traceback:
-            lines += ["The first failure in full:", self._first_traceback.rstrip()]
+        if first := next((text for key, text in self._tracebacks.items() if key in failed), None):
+            lines += ["The first failure in full:", first.rstrip()]
         lines.append(
             "`dvc repro` retries only these. For a partial report, run `dosa stage collect report`."
         )
@@ -166,7 +166,7 @@ class Agenda:
                 self._over_limit[failure.key] = failure.cause
             elif failure.traceback:
                 self._raised[failure.key] = failure.cause
-                self._first_traceback = self._first_traceback or failure.traceback
+                self._tracebacks[failure.key] = failure.traceback
         if failures:
             self._store.write_failures(self.causes)
 

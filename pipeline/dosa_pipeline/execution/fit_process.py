@@ -11,6 +11,7 @@ from typing import Any
 
 import psutil
 
+from dosa._utils.errors import InputError
 from dosa._utils.imports import import_object
 from dosa_pipeline.execution.companion import end_with_parent
 from dosa_pipeline.execution.fitting import Outcome, run_job
@@ -100,8 +101,10 @@ class FitProcess:
 
     def _family(self) -> list[psutil.Process]:
         assert self._child
-        child = psutil.Process(self._child.pid)
-        return [child, *child.children(recursive=True)]
+        with suppress(psutil.NoSuchProcess):
+            child = psutil.Process(self._child.pid)
+            return [child, *child.children(recursive=True)]
+        return []
 
 
 def _gigabytes(processes: list[psutil.Process]) -> float:
@@ -112,8 +115,13 @@ def _gigabytes(processes: list[psutil.Process]) -> float:
     return total / 1e9
 
 
+def _refuse_to_debug(*args: Any, **kwargs: Any) -> None:
+    raise InputError("breakpoint() needs 'ray: {in_process: true}' in params.yaml.")
+
+
 def _serve(line: Connection) -> None:
     end_with_parent()
+    sys.breakpointhook = _refuse_to_debug  # it has no terminal
     while True:
         job, *rest = line.recv()
         with suppress(Exception):  # the fit will meet the same error, and report it

@@ -194,9 +194,12 @@ def test_a_mistake_in_users_code_shows_with_its_traceback_before_ray_starts(
     assert 'mine.py", line 3, in fit' in capsys.readouterr().err
 
 
-def test_in_process_a_breakpoint_opens_the_debugger_and_quit_ends_the_sweep(study):
+def test_in_process_a_breakpoint_opens_the_debugger_and_quit_ends_the_sweep(study, without_ray):
     write_model(study, "print('in my fit'); breakpoint(); return self")
-    study.probe(["a"], estimator="mine.Model", ray=IN_PROCESS)
+    study.probe(["a"], estimator="mine.Model", ray={"address": "ray://refused-if-reached"})
+    with pytest.raises(InputError, match="in_process: true"):
+        study.here("train")
+    without_ray()
     typed = {"input": "p Y.shape[1] * 111\nquit\n", "text": True, "capture_output": True}
     done = subprocess.run(TRAIN, cwd=study.root, env=study.env, **typed)
     assert done.stdout.count("in my fit\n") == 1 and "(Pdb) 888" in done.stdout
