@@ -29,10 +29,6 @@ EAGER, FUSED = "SpikingJelly, eager", "fused"
 PEERS = (EAGER, "SpikingJelly, compiled", "JAX")
 
 
-def users_loss(positive, negative, targets):
-    return (targets * (positive - negative) - 1).square().sum()
-
-
 def ours(X, Y, n_layers, n_neurons, n_epochs, *, n_seeds=1, **arguments):
     from dosa import DOSAClassifier
     from dosa.base import MultiLabelClassifier
@@ -60,7 +56,7 @@ CONTENDERS = {  # how to fit, and the number of seeds that this trains
     "SpikingJelly, compiled": (partial(spikingjelly, compiled=True), 1),
     "JAX": (jax, 1),
     FUSED: (ours, 1),
-    "fused, a user's loss": (partial(ours, loss=users_loss), 1),
+    "fused, a user's loss": (partial(ours, loss="peers.with_spikingjelly.FocalMargin"), 1),
     "torch": (partial(ours, engine="torch"), 1),
     "torch, five seeds": (partial(ours, engine="torch", n_seeds=5), 5),
 }

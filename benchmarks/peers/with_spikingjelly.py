@@ -9,6 +9,21 @@ from torch import nn
 STEPS, BATCH = 10, 32
 
 
+def focal_margin(difference, y, margins):
+    gap = y * difference - margins
+    return (y.abs() * (-gap).exp().clamp(min=1e-3).detach() * gap.square()).sum()
+
+
+class FocalMargin(nn.Module):
+    """This peer's loss, as a user would hand it to `DOSAClassifier`."""
+
+    def start_task(self, Y):
+        self.margins = nn.Parameter(torch.ones(Y.shape[1]))
+
+    def forward(self, positive, negative, targets):
+        return focal_margin(positive - negative, targets, self.margins)
+
+
 class Network(nn.Module):
     def __init__(self, n_features, n_layers, n_neurons, n_labels):
         super().__init__()
@@ -28,8 +43,7 @@ class Network(nn.Module):
 
 
 def batch_loss(network, x, y):
-    gap = y * network(x) - network.margins
-    return (y.abs() * (-gap).exp().clamp(min=1e-3).detach() * gap.square()).sum()
+    return focal_margin(network(x), y, network.margins)
 
 
 @cache

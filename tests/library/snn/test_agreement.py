@@ -132,6 +132,7 @@ def test_listed_spikes_agree(job, arguments):
     ],
     ids=str,
 )
+@pytest.mark.filterwarnings("ignore:Values such as")
 def test_whole_fits_of_the_recipe_agree_though_idle_features_are_skipped(arguments):
     arguments = {"n_neurons": 20, "n_epochs": 2, "batch_size": 8, "threshold_folds": 2} | arguments
     X, is_penalised = few_features(arguments.pop("n_rows", 50)), arguments.pop("penalised", False)

@@ -166,6 +166,22 @@ def test_a_bad_argument_is_named(arguments, message):
         quick(**arguments).fit(X, Y)
 
 
+def test_a_network_too_large_for_memory_is_refused_before_it_is_built():
+    with pytest.raises(InputError, match=r"GB of memory.*Lower n_neurons"):
+        quick(n_layers=3, n_neurons=10**7).fit(X, Y)
+
+
+@pytest.mark.parametrize("encoder", ["direct", "spikes"])
+def test_a_backbone_gets_rows_in_their_own_shape(encoder):
+    images = (X > 0.5).reshape(-1, 1, 2, 3)
+    rows = np.stack([images] * 2, axis=1) if encoder == "spikes" else images
+    backbone = nn.Sequential(layer.Conv2d(1, 8, kernel_size=2), neuron.IFNode())
+    model = quick(backbone=backbone, encoder=encoder, n_steps=2, dropout=0.1).fit(rows, Y)
+    assert model.score(rows[:50], Y[:50]) > 0.9
+    with pytest.raises(InputError, match="shape"):
+        model.predict(rows.swapaxes(-1, -2))
+
+
 def test_divergence_is_an_error():
     with pytest.raises(FloatingPointError, match="Lower learning_rate"):
         quick(loss="fmm", optimizer="sgd", learning_rate=1e30).fit(X, Y)

@@ -36,6 +36,17 @@ def test_exp_and_tanh_keep_their_stated_bounds():
     assert exp_and_tanh(np.repeat(np.float32([-1e30, 1e30]), 4))[1].tolist() == [-1] * 4 + [1] * 4
 
 
+def test_log_keeps_its_stated_bound():
+    @numba.njit
+    def apply(x):
+        for at in range(0, len(x), 8):
+            store(x, at, functions.log(load(x, at, 8)))
+        return x
+
+    x = np.geomspace(1e-4, 1, 2**16, dtype=np.float32)
+    assert np.abs(apply(x.copy()) - np.log(x.astype(float))).max() < 2e-6
+
+
 def test_the_surrogate_keeps_its_stated_bounds():
     @numba.njit
     def apply(x):
