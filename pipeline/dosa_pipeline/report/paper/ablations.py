@@ -8,18 +8,29 @@ from matplotlib.figure import Figure as Canvas
 from dosa_pipeline.report.paper.lookup import PaperStudies
 from dosa_pipeline.report.render import plots
 from dosa_pipeline.report.render.cells import counted
-from dosa_pipeline.report.render.document import Figure, Section
+from dosa_pipeline.report.render.document import Facts, Figure, Section
 from dosa_pipeline.report.sections import leaderboard, pairs
 from dosa_pipeline.report.stats.arms import Arm, Difference, difference, runs_of
 from dosa_pipeline.report.stats.comparisons import Comparison
 from dosa_pipeline.report.stats.resampling import MAP
 
+OF_PLUS = {
+    "n_neurons": "The number of coincidence neurons; with 0, the threshold cells alone.",
+    "n_levels": "The most threshold cells that a task gives a feature.",
+    "spacing": "How those cells' thresholds are placed.",
+    "normalise_words": "Rare words weigh more, and each row is divided by its length.",
+    "weigh_features": "Features that tell more about the labels weigh more.",
+    "tune_thresholds": "Each label's threshold is set on leave-one-out training scores.",
+    "contrast_tasks": "A task's labels are taken to be rarer on rows like other tasks'.",
+    "other_rows": "With unknown, other tasks' rows never count as negatives of a task's labels.",
+}
+
 
 def sections(studies: PaperStudies) -> list[Section | None]:
     of_plus, of_recipe = studies.ablations("plus"), studies.ablations("recipe")
     return [
-        _section("ablation", "DOSA+", "dosa.DOSAPlusClassifier", of_plus),
-        _section("recipe_ablation", "our recipe", "dosa.DOSAClassifier.recommended", of_recipe),
+        _section("ablation", "DOSA+", "dosa.DOSAPlusClassifier", of_plus, OF_PLUS),
+        _section("recipe_ablation", "our recipe", "dosa.DOSAClassifier.recommended", of_recipe, {}),
     ]
 
 
@@ -39,7 +50,9 @@ def _pairs(name: str, estimator: str, studies: list[Comparison]) -> Iterator[tup
                 yield arm.named(label + where), default
 
 
-def _section(file: str, name: str, estimator: str, studies: list[Comparison]) -> Section | None:
+def _section(
+    file: str, name: str, estimator: str, studies: list[Comparison], meanings: dict[str, str]
+) -> Section | None:
     compared = list(_pairs(name, estimator, studies))
     found = {pair[0].name: gain for pair in compared if (gain := difference(*pair)).per_set}
     if not found:
@@ -52,7 +65,9 @@ def _section(file: str, name: str, estimator: str, studies: list[Comparison]) ->
         "Left of the line, the default is better.",
     )
     figure = Figure(file, title, caption, partial(_draw, found), runs_of(found.values()))
-    return Section(f"What each ingredient of {name} adds", [table, figure])
+    changed = {argument for arm, _ in compared for argument in arm.varied}
+    facts = Facts({argument: text for argument, text in meanings.items() if argument in changed})
+    return Section(f"What each ingredient of {name} adds", [facts, table, figure])
 
 
 def _draw(found: dict[str, Difference], canvas: Canvas) -> None:

@@ -50,7 +50,8 @@ def _read(runs: Runs) -> Iterator[tuple[str, dict[str, Any]]]:
             candidate.setdefault("state", "complete")
             if candidate["varied"] == search["chosen"]:
                 search.setdefault("winner", number)
-        yield f"{where}, {runs.facts['method']}", search | {"runs": runs, "where": where}
+        search |= {"runs": runs.in_label_order(order), "where": where}
+        yield f"{where}, {runs.facts['method']}", search
 
 
 def _spelt(varied: dict[str, Any]) -> Cell:

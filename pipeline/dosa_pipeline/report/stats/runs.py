@@ -4,7 +4,7 @@ import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache, partial
-from itertools import groupby
+from itertools import compress, groupby
 from operator import itemgetter
 from typing import Any
 
@@ -119,6 +119,13 @@ class Runs:
     @property
     def rarest_label(self) -> int:
         return int((self.split.Y_train == 1).sum(axis=0).argmin())
+
+    def in_label_order(self, order: int | None) -> "Runs":
+        """These runs alone, with the scores that every run has."""
+        is_own = [row["label_order"] == order for row in self.finished]
+        whole = {key: each for key, each in self.scores.items() if len(each) == len(is_own)}
+        scores = {key: list(compress(each, is_own)) for key, each in whole.items()}
+        return Runs(self.evidence, [r for r in self.rows if r["label_order"] == order], scores)
 
     def fits(self) -> list[FitResult]:
         return [self.evidence.fit(row["fit_key"]) for row in self.finished]

@@ -192,6 +192,17 @@ def test_a_search_shows_its_candidates_and_its_winner(own, blocks, cell, search,
     assert files["png"].startswith(b"\x89PNG")
 
 
+def test_each_label_orders_winner_has_its_own_test_score(own, tables, cell):
+    results = own(SETS[:1], protocol="class_incremental", tasks=3, label_orders=2)
+    tuning = pl.when(method="good").then(pl.lit(json.dumps(GRID))).alias("tuning")
+    found = tables(replace(results, fits=results.fits.with_columns(tuning)))
+    for order in (0, 1):
+        scores = results.scores.filter(metric="macro_f1", method="good", label_order=order)
+        place = ("test", "chosen"), f"set0, label order {order}"
+        test = cell(found["study_mine_labels_shuffled_tuning"], *place)
+        assert (test.numbers[""], test.marks) == (pytest.approx(scores["value"].mean()), "")
+
+
 @pytest.mark.parametrize(
     ("source", "edited", "warns"), [("mlflow", 0, False), ("mlflow", 2, True), ("store", 0, True)]
 )
