@@ -1,19 +1,53 @@
-"""Checking a device name."""
+"""Checking a device's name, and arrays that are NumPy's on the host and torch's on a device."""
 
-import torch
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from dosa._utils.errors import InputError
 
+if TYPE_CHECKING:
+    import torch
 
-def torch_device(name: str) -> torch.device:
-    """The device called `name`, if this machine has it."""
+Array = Any  # an ndarray or a tensor, used only in the ways that both allow
+
+_CHOICES = "Use 'cpu', 'cuda' or 'cuda:N'."
+
+
+def torch_device(name: str) -> "torch.device":
+    """The device called `name`, if this machine has it. "meta", with no data, serves tests."""
+    import torch
+
     try:
         device = torch.device(name)
     except (RuntimeError, TypeError):
-        raise InputError(f"device={name!r} is not known. Use 'cpu', 'cuda' or 'cuda:N'.") from None
+        raise InputError(f"device={name!r} is not known. {_CHOICES}") from None
+    if device.type not in ("cpu", "cuda", "meta"):
+        raise InputError(f"device={name!r} is not supported: the only GPUs are CUDA's. {_CHOICES}")
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(
             f"device={name!r}, but torch sees {torch.cuda.device_count()} GPU(s) here. "
             "Use device='cpu', or check the driver and CUDA_VISIBLE_DEVICES."
         )
     return device
+
+
+def library_of(array: Array) -> ModuleType:
+    return np if isinstance(array, np.ndarray) else import_module("torch")
+
+
+def take_rows(matrix: Array, indices: Array) -> Array:
+    """``matrix[indices]``, which NumPy does faster by another name."""
+    return matrix.take(indices, axis=0) if isinstance(matrix, np.ndarray) else matrix[indices]
+
+
+def upload(array: np.ndarray, device: "torch.device | None") -> Array:
+    """Without a device it stays an ndarray."""
+    array = np.ascontiguousarray(array)
+    return array if device is None else import_module("torch").from_numpy(array).to(device)
+
+
+def download(array: Array) -> np.ndarray:
+    return array if isinstance(array, np.ndarray) else array.cpu().numpy()

@@ -13,7 +13,12 @@ from dosa._utils.checks import check_choice, check_count, check_positive
 from dosa._utils.errors import InputError
 from dosa._utils.state import check_shapes, group_of, join_groups
 from dosa.base import Capabilities, ContinualClassifier, Task, dense_chunks
+from dosa.cifdm.descent import Descent, SeededNetwork, TaskRows
 from dosa.cifdm.network import CountingNetwork, Network
+from dosa.cifdm.steps import Steps
+
+_GPU_PRODUCTS_PER_STEP = 3e7  # an estimate, not measured; see docs/gpu.md
+_GPU_PRODUCTS_IN_ALL = 2e11
 
 
 class CIFDMClassifier(ContinualClassifier):
@@ -113,7 +118,28 @@ class CIFDMClassifier(ContinualClassifier):
             super().capabilities(),
             seeds_together=self._can_fit_together(),
             gpu=True,
-            engine="torch",
+            engine="batched",
+        )
+
+    def gains_from_gpu(self, n_rows: int, n_features: int, n_labels: int, n_seeds: int) -> bool:
+        """Whether a fit of this size is expected to be faster on a GPU: an unmeasured estimate.
+
+        Parameters
+        ----------
+        n_rows, n_features, n_labels : int
+            Of the largest task.
+        n_seeds : int
+            Models that train together.
+
+        Returns
+        -------
+        bool
+        """
+        # Multiply-accumulates of one row's forward pass; a label's loss costs about 500.
+        per_row = n_seeds * (n_features * self.embedding_size + 500 * n_labels)
+        return (
+            per_row * min(self.batch_size, n_rows) >= _GPU_PRODUCTS_PER_STEP
+            and per_row * n_rows * self.n_epochs >= _GPU_PRODUCTS_IN_ALL
         )
 
     def _learn(self, task: Task) -> None:
@@ -121,13 +147,6 @@ class CIFDMClassifier(ContinualClassifier):
 
     @classmethod
     def _learn_together(cls, models: Sequence[Self], task: Task) -> None:
-        # Only training needs torch.
-        import torch
-
-        from dosa._numerics.devices import torch_device
-        from dosa.cifdm.descent import Descent, Member, Rows
-        from dosa.cifdm.steps import Steps
-
         lead = models[0]
         lead._refuse_earlier_labels(task)
         first = lead.n_tasks_ == 0
@@ -136,20 +155,19 @@ class CIFDMClassifier(ContinualClassifier):
             if first
             else lead.scaler_.extended(task.X, lead.scaling)
         )
-        rows = Rows(task.X, scaler, torch_device(lead.device))
-        members = [Member(*model._resume()) for model in models]
+        rows = TaskRows(task.X, scaler, lead.device)
+        members = [SeededNetwork(*model._resume()) for model in models]
         descent = Descent(members, rows, lead.learning_rate, lead.batch_size)
         steps = Steps(descent, task.Y[:, task.n_old :], lead.n_epochs)
-        with torch.enable_grad():
-            if not first:
-                steps.self_train()
-            curves = steps.fit_bank() if first else steps.fit_pioneer()
-            for model, member in zip(models, members, strict=True):
-                model.predicting_ = dict(member.network.arrays)
-            # No row is kept, so the merge cannot wait to see whether another task follows.
-            if not first:
-                steps.merge()
-            steps.hand_over()
+        if not first:
+            steps.self_train()
+        curves = steps.fit_bank() if first else steps.fit_pioneer()
+        for model, member in zip(models, members, strict=True):
+            model.predicting_ = dict(member.network.arrays)
+        # No row is kept, so the merge cannot wait to see whether another task follows.
+        if not first:
+            steps.merge()
+        steps.hand_over()
         for model, member, curve in zip(models, members, curves / len(rows), strict=True):
             model.scaler_, model.merged_ = scaler, member.network.arrays
             model.loss_curve_ = curve if first else np.concatenate([model.loss_curve_, curve])

@@ -1,38 +1,39 @@
 """Gradient descent on several CIFDM networks as one batched model.
 
-Tensors have the member as their first axis. Members share no weight, and Adam works element by
-element, so the sum of their losses trains each as if it were alone.
+Arrays have the member as their first axis. Members share no weight, and Adam works element by
+element, so each trains as if it were alone. NumPy computes on the CPU, and torch on a GPU.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional
 
 from dosa._numerics.device_rows import DeviceRows
+from dosa._numerics.devices import Array, download, take_rows, torch_device, upload
 from dosa._numerics.rows import scaled_rows
 from dosa._numerics.scaling import Scaler
 from dosa.base import Matrix, dense_chunks
-from dosa.cifdm.network import NORM_EPSILON, Network
+from dosa.cifdm.adam import Adam
+from dosa.cifdm.batch import Batch
+from dosa.cifdm.network import Network
 
 _DROPOUT = 0.1
 
 
 @dataclass(frozen=True)
-class Member:
+class SeededNetwork:
     network: Network
     rng: np.random.Generator
 
 
-class Rows:
+class TaskRows:
     """A task's scaled features: on the device for training, in chunks on the host for the rest."""
 
-    def __init__(self, X: Matrix, scaler: Scaler, device: torch.device) -> None:
-        self._X, self._scaler, self.device = X, scaler, device
-        self.on_device = DeviceRows(scaled_rows(X, scaler), device)
+    def __init__(self, X: Matrix, scaler: Scaler, device: str) -> None:
+        self._X, self._scaler = X, scaler
+        self.device = None if device == "cpu" else torch_device(device)
+        self.on_device = DeviceRows(scaled_rows(X, scaler), self.device)
 
     def __len__(self) -> int:
         return self._X.shape[0]
@@ -40,57 +41,22 @@ class Rows:
     def chunks(self) -> Iterator[np.ndarray]:
         return map(self._scaler.transform, dense_chunks(self._X))
 
-    def tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(np.ascontiguousarray(array)).to(self.device)
-
-
-@dataclass(frozen=True)
-class Batch:
-    """The trained layers in training mode, on one batch of rows. Mirrors `Network`."""
-
-    tensors: dict[str, Tensor]
-    dropout: dict[str, Tensor]
-    rows: DeviceRows
-    index: Tensor
-
-    def encode(self, side: str) -> Tensor:
-        return self._dropped(f"{side}_encoder", self.rows[self.index])
-
-    def fuse(self, pioneer: Tensor, bank: Tensor) -> Tensor:
-        joined = self._linear("fusion", torch.cat([pioneer, bank], -1)).relu()
-        mean, variance, weight, bias = (
-            self.tensors[f"norm.{name}"].view(-1) for name in ("mean", "variance", "weight", "bias")
-        )
-        channels = joined.transpose(0, 1).flatten(1)  # a channel for each member and unit
-        normed = functional.batch_norm(
-            channels, mean, variance, weight, bias, training=True, eps=NORM_EPSILON
-        )
-        return normed.unflatten(1, (len(joined), -1)).transpose(0, 1)
-
-    def head(self, side: str, embedding: Tensor) -> Tensor:
-        return self._linear(f"{side}_output", self._dropped(f"{side}_hidden", embedding)).sigmoid()
-
-    def _linear(self, layer: str, inputs: Tensor) -> Tensor:
-        return torch.baddbmm(self.tensors[f"{layer}.bias"], inputs, self.tensors[f"{layer}.weight"])
-
-    def _dropped(self, layer: str, inputs: Tensor) -> Tensor:
-        return (self._linear(layer, inputs) * self.dropout[layer]).relu()
-
 
 @dataclass(frozen=True)
 class Descent:
     """Trains layers of the members' networks on one task's rows."""
 
-    members: Sequence[Member]
-    rows: Rows
+    members: Sequence[SeededNetwork]
+    rows: TaskRows
     learning_rate: float
     batch_size: int
 
+    @np.errstate(all="ignore")  # divergence is reported once, at the end
     def run(
         self,
         layers: Sequence[str],
-        loss: Callable[..., Tensor],
-        given: Sequence[Tensor],
+        loss: Callable[..., tuple[Array, Array]],
+        given: Sequence[np.ndarray],
         *,
         epochs: int,
         decay: float,
@@ -98,71 +64,63 @@ class Descent:
     ) -> np.ndarray:
         """Minimise ``loss(batch, *given)`` with a new Adam; return its (members, epochs) sums.
 
-        `given` holds (members, rows, ...) tensors, of which `loss` receives the batch's rows.
+        `given` holds (members, rows, units) arrays, of which `loss` receives the batch's rows.
+        It returns its value and its gradient by the batch's last output.
         """
-        tensors = self._upload(layers)
-        optimizer = torch.optim.Adam(
-            [tensor for tensor in tensors.values() if tensor.requires_grad],
-            lr=self.learning_rate,
-            weight_decay=decay,
-            fused=self.rows.device.type in ("cpu", "cuda"),
-        )
-        sums = torch.zeros(epochs, len(self.members), device=self.rows.device)
-        ones = torch.ones_like(sums[0])
+        device, start = self.rows.device, self._stacked(layers)
+        trained = {name: start[name] for name in start if name.endswith(("weight", "bias"))}
+        adam = Adam(trained, device)
+        arrays = {name: upload(start[name], device) for name in start.keys() - trained.keys()}
+        arrays |= adam.weights
+        given = [upload(array.reshape(-1, array.shape[-1]), device) for array in given]
+        sums = upload(np.zeros((epochs, len(self.members)), np.float32), device)
         for epoch_sum in sums:
-            for batch, batch_given in self._batches(tensors, given, shuffle):
+            for batch, batch_given in self._batches(arrays, adam.gradients, given, shuffle):
                 if "norm" in layers and batch.index.shape[1] == 1:
                     continue  # one row has no variance
-                values = loss(batch, *batch_given)
-                values.backward(ones)
-                optimizer.step()
-                optimizer.zero_grad()
-                epoch_sum += values.detach()
-        curves = sums.cpu().numpy().T
-        self._download(tensors, curves)
+                values, gradient = loss(batch, *batch_given)
+                batch.backward(gradient)
+                adam.step(self.learning_rate, decay)
+                epoch_sum += values
+        curves = download(sums).T
+        self._store({name: download(array) for name, array in arrays.items()}, curves)
         return curves
 
     def _batches(
-        self, tensors: dict[str, Tensor], given: Sequence[Tensor], shuffle: bool
-    ) -> Iterator[tuple[Batch, list[Tensor]]]:
+        self, arrays: dict[str, Array], gradients: dict[str, Array], given: list, shuffle: bool
+    ) -> Iterator[tuple[Batch, list[Array]]]:
         """One epoch. Its draws are made first, on the host, so they are the same on any device."""
-        n_rows, size = len(self.rows), self.batch_size
+        n_rows, device = len(self.rows), self.rows.device
         order = self._draw(lambda rng: rng.permutation(n_rows) if shuffle else np.arange(n_rows))
         dropout = {
-            name.removesuffix(".bias"): self._draw_dropout(bias.shape[-1]).split(size, 1)
-            for name, bias in tensors.items()
+            name.removesuffix(".bias"): self._draw_dropout(arrays[name].shape[-1])
+            for name in sorted(arrays)
             if name.endswith(("encoder.bias", "hidden.bias"))
         }
-        starts = torch.arange(0, order.numel(), n_rows, device=order.device)
-        flat_order = (order + starts[:, None]).view(-1)
-        shuffled = [
-            tensor.flatten(0, 1).index_select(0, flat_order).view_as(tensor).split(size, 1)
-            for tensor in given
-        ]
-        for number, index in enumerate(order.split(size, 1)):
-            kept = {layer: masks[number] for layer, masks in dropout.items()}
-            batch = Batch(tensors, kept, self.rows.on_device, index)
-            yield batch, [parts[number] for parts in shuffled]
+        flat_order = order + upload(np.arange(len(self.members))[:, None] * n_rows, device)
+        shuffled = [take_rows(array, flat_order) for array in given]
+        ones = upload(np.ones((1, n_rows), np.float32), device)
+        for start in range(0, n_rows, self.batch_size):
+            own = np.s_[:, start : start + self.batch_size]
+            kept = {layer: masks[own] for layer, masks in dropout.items()}
+            batch = Batch(arrays, gradients, kept, self.rows.on_device, order[own], ones[own])
+            yield batch, [array[own] for array in shuffled]
 
-    def _draw(self, draw: Callable[[np.random.Generator], np.ndarray]) -> Tensor:
-        return self.rows.tensor(np.stack([draw(member.rng) for member in self.members]))
+    def _draw(self, draw: Callable[[np.random.Generator], np.ndarray]) -> Array:
+        return upload(np.stack([draw(member.rng) for member in self.members]), self.rows.device)
 
-    def _draw_dropout(self, width: int) -> Tensor:
+    def _draw_dropout(self, width: int) -> Array:
         kept = self._draw(lambda rng: rng.random((len(self.rows), width), np.float32) >= _DROPOUT)
-        return kept.float().div_(1 - _DROPOUT)
+        return kept * np.float32(1 / (1 - _DROPOUT))
 
-    def _upload(self, layers: Sequence[str]) -> dict[str, Tensor]:
-        tensors = {}
-        for name in sorted(self.members[0].network.arrays):
-            layer, kind = name.split(".")
-            if layer in layers:
-                arrays = [np.atleast_2d(member.network.arrays[name]) for member in self.members]
-                tensors[name] = self.rows.tensor(np.stack(arrays))
-                tensors[name].requires_grad_(kind in ("weight", "bias"))
-        return tensors
+    def _stacked(self, layers: Sequence[str]) -> dict[str, np.ndarray]:
+        return {
+            name: np.stack([np.atleast_2d(member.network.arrays[name]) for member in self.members])
+            for name in sorted(self.members[0].network.arrays)
+            if name.partition(".")[0] in layers
+        }
 
-    def _download(self, tensors: dict[str, Tensor], curves: np.ndarray) -> None:
-        trained = {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
+    def _store(self, trained: dict[str, np.ndarray], curves: np.ndarray) -> None:
         if not all(np.isfinite(array).all() for array in (curves, *trained.values())):
             raise FloatingPointError(
                 "CIFDM's training diverged. Scale the features, or lower learning_rate."

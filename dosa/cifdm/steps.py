@@ -4,10 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
-from torch import Tensor
 
-from dosa.cifdm.descent import Batch, Descent
-from dosa.cifdm.losses import asymmetric, correlation, distillation, mean_square, pairing
+from dosa._numerics.devices import Array, library_of
+from dosa.cifdm.batch import Batch
+from dosa.cifdm.descent import Descent
+from dosa.cifdm.losses import (
+    asymmetric,
+    correlation,
+    correlation_by_target,
+    distillation,
+    mean_square,
+    pairing,
+)
 from dosa.cifdm.network import HEAD_WIDTH
 
 _BANK_HEAD = ("bank_hidden", "bank_output")
@@ -15,6 +23,8 @@ _BANK = ("bank_encoder", *_BANK_HEAD)
 _FUSION = ("fusion", "norm")
 _PIONEER = ("pioneer_encoder", *_FUSION, "pioneer_hidden", "pioneer_output")
 _LATER_POSITIVE_WEIGHT = 30  # in the correlation loss; 1 on the first task
+
+_Loss = tuple[Array, Array]  # the value and the gradient
 
 
 @dataclass(frozen=True)
@@ -28,9 +38,9 @@ class Steps:
     def fit_bank(self) -> np.ndarray:
         """The first task goes straight into the bank."""
 
-        def loss(batch: Batch, y: Tensor, *pairs: Tensor) -> Tensor:
+        def loss(batch: Batch, y: Array, *pairs: Array) -> _Loss:
             p = batch.head("bank", batch.encode("bank"))
-            return asymmetric(p, y) + correlation(p, *pairs)
+            return _added(asymmetric(p, y), correlation(p, *pairs))
 
         y = self._start_output("bank", self._true_labels())
         return self.descent.run(_BANK, loss, [y, *pairing(y, 1)], epochs=self.n_epochs, decay=1e-7)
@@ -38,44 +48,50 @@ class Steps:
     def self_train(self) -> None:
         """The bank learns from its own confident answers on the new rows, if it has any."""
 
-        def loss(batch: Batch, confident: Tensor, answers: Tensor) -> Tensor:
+        def loss(batch: Batch, confident: Array, answers: Array) -> _Loss:
             p = batch.head("bank", batch.encode("bank"))
-            y = answers.where(confident, p)  # the gradient flows through this target too
-            return asymmetric(p, y) + correlation(p, *pairing(y, _LATER_POSITIVE_WEIGHT))
+            y = library_of(p).where(confident, answers, p)
+            values, gradient = _added(
+                asymmetric(p, y, y_follows=~confident),
+                correlation(p, *pairing(y, _LATER_POSITIVE_WEIGHT)),
+            )
+            # Where the target is the output itself, the gradient flows through it too.
+            by_target = correlation_by_target(p, y, _LATER_POSITIVE_WEIGHT)
+            return values, gradient + ~confident * by_target
 
         beliefs = self._bank_beliefs(self._embed("bank"))
         confident = (beliefs < 0.01) | (beliefs > 0.9)
         chosen = np.flatnonzero(confident.any(axis=(1, 2))).tolist()
         if chosen:
             descent = replace(self.descent, members=[self.descent.members[at] for at in chosen])
-            given = [self._tensor(cells[chosen]) for cells in (confident, beliefs.round())]
+            given = [cells[chosen] for cells in (confident, beliefs.round())]
             descent.run(_BANK, loss, given, epochs=1, decay=1e-8, shuffle=False)
 
     def fit_pioneer(self) -> np.ndarray:
         """The pioneer learns the new labels, helped by the bank's embedding."""
 
-        def loss(batch: Batch, bank: Tensor, y: Tensor, *pairs: Tensor) -> Tensor:
+        def loss(batch: Batch, bank: Array, y: Array, *pairs: Array) -> _Loss:
             p = batch.head("pioneer", batch.fuse(batch.encode("pioneer"), bank))
-            return asymmetric(p, y) + correlation(p, *pairs)
+            return _added(asymmetric(p, y), correlation(p, *pairs))
 
         y = self._start_output("pioneer", self._true_labels())
-        given = [self._tensor(self._embed("bank")), y, *pairing(y, _LATER_POSITIVE_WEIGHT)]
+        given = [self._embed("bank"), y, *pairing(y, _LATER_POSITIVE_WEIGHT)]
         return self.descent.run(_PIONEER, loss, given, epochs=self.n_epochs, decay=0)
 
     def merge(self) -> None:
         """The bank takes over the new labels: first its head, then its encoder, then both."""
 
-        def fusion_loss(batch: Batch, pioneer: Tensor, bank: Tensor, *targets: Tensor) -> Tensor:
+        def fusion_loss(batch: Batch, pioneer: Array, bank: Array, *targets: Array) -> _Loss:
             return _merge_loss(batch.head("bank", batch.fuse(pioneer, bank)), *targets)
 
-        def bank_loss(batch: Batch, *targets: Tensor) -> Tensor:
+        def bank_loss(batch: Batch, *targets: Array) -> _Loss:
             return _merge_loss(batch.head("bank", batch.encode("bank")), *targets)
 
         pioneer, bank = self._embed("pioneer"), self._embed("bank")
         old_and_new = np.concatenate([self._bank_beliefs(bank), self._true_labels()], axis=-1)
         y = self._start_output("bank", old_and_new)
         targets = [y, *pairing(y, _LATER_POSITIVE_WEIGHT)]
-        given = [self._tensor(pioneer), self._tensor(bank), *targets]
+        given = [pioneer, bank, *targets]
         self.descent.run(_FUSION + _BANK_HEAD, fusion_loss, given, epochs=self.n_epochs, decay=0)
         embeddings = zip(self.descent.members, pioneer, bank, strict=True)
         fused = np.stack([member.network.fuse(new, old) for member, new, old in embeddings])
@@ -87,17 +103,16 @@ class Steps:
         self._imitate("pioneer", self._embed("bank"), epochs=5)
 
     def _imitate(self, side: str, embedding: np.ndarray, epochs: int) -> None:
-        def loss(batch: Batch, wanted: Tensor) -> Tensor:
+        def loss(batch: Batch, wanted: Array) -> _Loss:
             return mean_square(batch.encode(side), wanted)
 
-        given = [self._tensor(embedding)]
-        self.descent.run([f"{side}_encoder"], loss, given, epochs=epochs, decay=1e-7)
+        self.descent.run([f"{side}_encoder"], loss, [embedding], epochs=epochs, decay=1e-7)
 
-    def _start_output(self, side: str, targets: np.ndarray) -> Tensor:
+    def _start_output(self, side: str, targets: np.ndarray) -> np.ndarray:
         """Replace a head's output layer by one that fits `targets`, and return these."""
         for member in self.descent.members:
             member.network.draw_layer(f"{side}_output", HEAD_WIDTH, targets.shape[-1], member.rng)
-        return self._tensor(targets)
+        return targets
 
     def _true_labels(self) -> np.ndarray:
         return np.stack([self.Y] * len(self.descent.members))
@@ -113,9 +128,10 @@ class Steps:
         pairs = zip(self.descent.members, embeddings, strict=True)
         return expit(np.stack([member.network.logits("bank", rows) for member, rows in pairs]))
 
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        return self.descent.rows.tensor(array)
+
+def _merge_loss(p: Array, y: Array, *pairs: Array) -> _Loss:
+    return _added(distillation(p, y), correlation(p, *pairs))
 
 
-def _merge_loss(p: Tensor, y: Tensor, *pairs: Tensor) -> Tensor:
-    return distillation(p, y) + correlation(p, *pairs)
+def _added(first: _Loss, second: _Loss) -> _Loss:
+    return first[0] + second[0], first[1] + second[1]

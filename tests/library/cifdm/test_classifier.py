@@ -113,6 +113,7 @@ def test_a_label_cannot_come_back(make_tasks):
         ({"readout": "publishd"}, "Did you mean 'published'"),
         ({"batch_size": 1}, "at least 2"),
         ({"device": "gpu"}, "device='gpu' is not known"),
+        ({"device": "mps"}, "device='mps' is not supported"),
     ],
 )
 def test_a_bad_argument_is_named(make_tasks, argument, message):

@@ -33,6 +33,7 @@ def learn(tasks, **arguments):
     models = [CIFDMClassifier(random_state=seed, **arguments) for seed in range(2)]
     for X, Y in tasks:
         MultiLabelClassifier.fit_together(models, X, Y, afresh=False)
+        models[0].merged_["bank_output.bias"][0] = 9  # confident, so that it trains itself
     return models
 
 
@@ -52,10 +53,21 @@ def test_the_border_catches_a_stray_tensor():
         torch.ones(1, 2, 2, device="meta") @ torch.ones(1, 2, 2)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_cuda_trains_as_the_cpu_does(make_tasks):
-    tasks = make_tasks(80)
-    on_cpu, on_gpu = (learn(tasks, device=device, n_epochs=3) for device in ("cpu", "cuda"))
+def test_only_large_fits_are_expected_to_gain_from_a_gpu():
+    model = CIFDMClassifier()
+    assert not model.gains_from_gpu(4658, 440, 22, 5)  # the paper's largest set
+    assert model.gains_from_gpu(10_000, 30_000, 20, 5)
+    assert not model.gains_from_gpu(50, 30_000, 20, 1)  # over before a GPU has started
+
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("other", ["cpu:0", pytest.param("cuda", marks=needs_cuda)])
+def test_torch_trains_as_numpy_does(make_tasks, other, form):
+    tasks = [(form(X * (X > 0.3)), Y) for X, Y in make_tasks(80)]
+    on_cpu, on_gpu = (learn(tasks, device=device, n_epochs=3) for device in ("cpu", other))
     for expected, model in zip(on_cpu, on_gpu, strict=True):
         np.testing.assert_allclose(model.loss_curve_, expected.loss_curve_, rtol=1e-2)
         scores = [each.decision_function(tasks[0][0]) for each in (model, expected)]

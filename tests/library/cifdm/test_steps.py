@@ -1,7 +1,8 @@
 """The batched training against a plain one with torch's own layers.
 
 Without dropout and with one batch an epoch, only the starting weights are random, and the plain
-version is handed those.
+version is handed those. Both train in float64: the bias of a unit that is always active before
+the batch norm has only rounding for a gradient, which Adam blows up in float32.
 """
 
 import numpy as np
@@ -11,8 +12,7 @@ from torch import nn
 from torch.nn.functional import mse_loss
 
 from dosa import CIFDMClassifier
-from dosa.cifdm import descent
-from dosa.cifdm.losses import asymmetric, correlation, distillation, pairing
+from dosa.cifdm import adam, descent
 from dosa.cifdm.network import Network
 
 EPOCHS, RATE, WIDTH = 12, 0.03, 5
@@ -29,13 +29,14 @@ class PlainCIFDM:
             for side in ("bank", "pioneer")
         )
         self.fusion = nn.Sequential(self.linear("fusion"), nn.ReLU(), nn.BatchNorm1d(WIDTH)).eval()
+        self.fusion.double()
         self.self_trainings = 0
 
     def linear(self, name):
         weight, bias = self.draws[name].pop(0)
         layer = nn.Linear(*weight.shape)
         layer.load_state_dict({"weight": torch.tensor(weight.T), "bias": torch.tensor(bias)})
-        return layer
+        return layer.double()
 
     def train(self, parts, loss, epochs, decay):
         parts = nn.ModuleList(parts).train()
@@ -88,8 +89,28 @@ class PlainCIFDM:
         self.train([self.pioneer], lambda: mse_loss(self.pioneer(x), self.bank(x)), 5, 1e-7)
 
 
-def plus_correlation(loss, p, y, positive_weight=30):
-    return loss(p, y) + correlation(p, *pairing(y, positive_weight))
+def asymmetric(p, y):
+    yes, no = p.sigmoid(), 1.05 - p.sigmoid()
+    focus = (1 - y * yes - (1 - y) * no) ** (6 - 5 * y)
+    return -((y * yes.log() + (1 - y) * no.log()) * focus).sum()
+
+
+def distillation(p, y):
+    return -(y**8 * p.clamp(min=1e-8).log()).sum()
+
+
+def plus_correlation(loss, p, y, weight=30):
+    total = loss(p, y)
+    for row, truth in zip(p, y, strict=True):
+        if truth.sum() == 0:
+            total = total + (row - 1).exp().mean()
+        elif truth.sum() == len(truth):
+            total = total + weight * (-row).exp().mean()
+        else:
+            pairs = ((1 + (weight - 1) * truth) * truth**2)[:, None] * (1 - truth)
+            pairs = pairs * (row - row[:, None]).exp()
+            total = total + pairs.sum() / (truth.sum() * (1 - truth).sum())
+    return total
 
 
 @pytest.fixture
@@ -106,8 +127,9 @@ def draws(monkeypatch):
     return drawn
 
 
-def test_three_tasks_end_as_in_a_plain_implementation(make_tasks, draws):
-    tasks = [(4 * X - 2, Y) for X, Y in make_tasks(40)]
+def test_three_tasks_end_as_in_a_plain_implementation(make_tasks, draws, monkeypatch):
+    monkeypatch.setattr(adam, "upload", lambda array, device: array.astype(np.float64))
+    tasks = [(4 * X - 2, Y) for X, Y in make_tasks(24)]
     model = CIFDMClassifier(
         embedding_size=WIDTH, n_epochs=EPOCHS, learning_rate=RATE, scaling="none", random_state=0
     )
@@ -115,7 +137,7 @@ def test_three_tasks_end_as_in_a_plain_implementation(make_tasks, draws):
         model.fit_task(X, Y)
 
     plain = PlainCIFDM(draws)
-    first, second, third = ([torch.tensor(part).float() for part in task] for task in tasks)
+    first, second, third = ([torch.tensor(part).double() for part in task] for task in tasks)
     plain.first(*first)
     plain.hand_over(first[0])
     plain.later(*second)
@@ -128,4 +150,4 @@ def test_three_tasks_end_as_in_a_plain_implementation(make_tasks, draws):
     for readout, encoder in (("bank", plain.bank), ("published", plain.pioneer)):
         expected = torch.cat([plain.bank_head(encoder(x)), plain.pioneer_head(plain.fused(x))], 1)
         scores = model.set_params(readout=readout).decision_function(tasks[0][0])
-        np.testing.assert_allclose(torch.tensor(scores).sigmoid(), expected.detach(), atol=2e-3)
+        np.testing.assert_allclose(torch.tensor(scores).sigmoid(), expected.detach(), atol=1e-4)

@@ -52,7 +52,7 @@ def test_that_check_catches_a_cpu_tensor_and_a_read(job, on_meta, stray_loss):
         on_meta(*job(device="meta", loss=stray_loss))
 
 
-@pytest.mark.parametrize("device", ["gpu", "cuda:99"])
+@pytest.mark.parametrize("device", ["gpu", "cuda:99", "mps"])
 def test_a_device_that_is_not_there_is_named(device):
     with pytest.raises(InputError, match=device):
         DOSAClassifier(device=device).fit([[0], [1]], [[0], [1]])
