@@ -95,7 +95,10 @@ class MLP(HeldOutBaseline):
 
         layers = _first_layers(rows.shape[1], self.n_neurons, Y, rng)
         tensors = [torch.from_numpy(array) for array in layers]  # views: a step changes `layers`
-        groups = [{"params": tensors[::2]}, {"params": tensors[1::2], "weight_decay": 0.0}]
+        groups: list[Any] = [
+            {"params": tensors[::2]},
+            {"params": tensors[1::2], "weight_decay": 0.0},
+        ]
         optimizer = torch.optim.AdamW(groups, weight_decay=self.weight_decay, fused=True)
         batches = list(gen_batches(len(Y), self.batch_size))
         schedule = torch.optim.lr_scheduler.OneCycleLR(
