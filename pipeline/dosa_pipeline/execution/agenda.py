@@ -58,7 +58,8 @@ class Agenda:
 
     def due(self) -> list[Job]:
         """The jobs that can run now and have not been handed out."""
-        jobs, n_failed = [], -1
+        jobs: list[Job] = []
+        n_failed = -1
         while n_failed < len(self.causes):  # a remembered failure may let a search go on
             n_failed = len(self.causes)
             ready = [job for search in [*self._searches] for job in self._advance(search)]

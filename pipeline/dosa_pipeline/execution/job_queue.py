@@ -1,7 +1,7 @@
 """Which job runs next, and on what device."""
 
-import heapq
 import sys
+from bisect import insort
 from itertools import count
 from math import prod
 
@@ -12,10 +12,14 @@ from dosa_pipeline.planning.recipes import construct
 from dosa_pipeline.storage.splits import SplitData
 
 DEVICES = ("cuda", "cpu")
+_SHORT_PER_LONG = 0.25  # in estimated work
 
 
 class JobQueue:
-    """Jobs, longest first. Each device has its own line, so that neither starves the other.
+    """Jobs in a line for each device, so that neither starves the other.
+
+    The longest go first, or one of them would keep the other workers waiting at the end. The
+    shortest slip in between: they are most of the fits, and MLflow could not log them all at once.
 
     `device` is the setting `ray.device`, but `cpu` where `auto` has found no GPU.
     """
@@ -24,17 +28,24 @@ class JobQueue:
         self._wish, self._data = device, data
         self._lines: dict[str, list[tuple[int, int, Job]]] = {each: [] for each in DEVICES}
         self._arrivals = count()
+        self._credit = dict.fromkeys(DEVICES, 0.0)  # the work of short jobs that may slip in
         self._failed_on_gpu: set[str] = set()
 
     def add(self, job: Job) -> None:
         entry = (-job.work_per_fit * len(job.fits), next(self._arrivals), job)
-        heapq.heappush(self._lines["cuda" if self._wants_gpu(job) else "cpu"], entry)
+        insort(self._lines["cuda" if self._wants_gpu(job) else "cpu"], entry)
 
     def has(self, device: str) -> bool:
         return bool(self._lines[device])
 
     def take(self, device: str) -> Job:
-        return heapq.heappop(self._lines[device])[-1]
+        line = self._lines[device]
+        longest, shortest = -line[0][0], -line[-1][0]
+        if shortest < longest and shortest <= self._credit[device]:
+            self._credit[device] -= shortest
+            return line.pop()[-1]
+        self._credit[device] += _SHORT_PER_LONG * longest
+        return line.pop(0)[-1]
 
     def fall_back(self, job: Job, cause: str) -> bool:
         """After a failure on a GPU that `auto` chose, give the estimator CPUs from now on.
@@ -50,7 +61,7 @@ class JobQueue:
                 f"warning: {estimator} runs on the CPU instead, since it failed on the GPU: {cause}"
             )
             tqdm.write(note, file=sys.stderr)
-            waiting, self._lines["cuda"] = sorted(self._lines["cuda"]), []
+            waiting, self._lines["cuda"] = self._lines["cuda"], []
             for *_, each in waiting:
                 self.add(each)
         return True

@@ -41,8 +41,14 @@ def drain(queue, device):
 
 
 def test_the_most_work_comes_first_and_equals_keep_their_order():
-    jobs = job("a"), job("b"), job("seeds", n_seeds=3), job("large", work=5)
-    assert drain(queue_of("cpu", *jobs), "cpu") == ["large", "seeds", "a", "b"]
+    jobs = *map(job, "abcde"), job("seeds", n_seeds=3)
+    assert drain(queue_of("cpu", *jobs), "cpu")[:2] == ["seeds", "a"]
+    assert drain(queue_of("cpu", *jobs[:5]), "cpu") == list("abcde")
+
+
+def test_the_shortest_jobs_slip_in_between_the_longest():
+    jobs = [job(str(work), work=work) for work in (1, 2, 3, 5, 9, 12, 13)]
+    assert drain(queue_of("cpu", *jobs), "cpu") == ["13", "1", "2", "12", "3", "9", "5"]
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ class TuneSampler:
         self._searcher.set_search_properties(None, None, domains)
 
     def ask(self, number: int) -> dict[str, Any]:
-        drawn = self._searcher.suggest(str(number))
+        drawn: Any = self._searcher.suggest(str(number))
         return {
             name: values[drawn[name]] if isinstance(values, list) else drawn[name]
             for name, values in self._space.items()
@@ -62,10 +62,10 @@ class TuneStopper:
     """ASHA: after 1, 2, 4, ... folds, a candidate below the median of those before it stops."""
 
     def __init__(self, n_folds: int) -> None:
-        self._scheduler = ASHAScheduler(max_t=n_folds, reduction_factor=2, **_GOAL)
+        self._scheduler: Any = ASHAScheduler(max_t=n_folds, reduction_factor=2, **_GOAL)
 
     def goes_on(self, number: int, scores: list[float]) -> bool:
-        trial: Any = SimpleNamespace(trial_id=str(number))
+        trial = SimpleNamespace(trial_id=str(number))
         if len(scores) == 1:
             self._scheduler.on_trial_add(None, trial)
         decision = self._scheduler.on_trial_result(None, trial, _result(scores[-1], len(scores)))

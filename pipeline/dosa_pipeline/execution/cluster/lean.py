@@ -32,9 +32,10 @@ def _stand_in_for_the_dashboard_agent() -> None:
     parser.add_argument("--session-dir")
     parser.add_argument("--node-id")
     given, _ = parser.parse_known_args()
+    raylet: Any = ray._raylet
     for service in ("METRICS_AGENT", "METRICS_EXPORT", "DASHBOARD_AGENT_LISTEN"):
-        name = getattr(ray._raylet, f"{service}_PORT_NAME")
-        ray._raylet.persist_port(given.session_dir, given.node_id, name, -1)  # not in use
+        name = getattr(raylet, f"{service}_PORT_NAME")
+        raylet.persist_port(given.session_dir, given.node_id, name, -1)  # not in use
     sys.stdin.read()  # until the node is gone
 
 
