@@ -9,7 +9,8 @@ groups:
   paper: [mll, cmll]
   default: [paper, printed_loss, all_labels, forgetting, digits, digits_continual]
   extended: [default, choices, label_order, outputs, more_tasks, future_work, plus_ablation,
-    plus_task_ablation, tuned]
+    plus_task_ablation, plus_word_ablation, plus_class_ablation, recipe_ablation, tuned, search]
+  benchmark: [benchmark_small, benchmark_large, benchmark_incremental]
 
 # Your own files, as in {songs: {path: songs.csv, labels: "last:6", tasks: 3}}.
 datasets: {}
@@ -24,6 +25,7 @@ methods:
       foodtruck: {n_layers: 2, n_neurons: 5}
       yeast: {n_neurons: 10}
       emotions: {n_neurons: 10}
+  recommended: {estimator: dosa.DOSAClassifier.recommended}
   sea: {estimator: dosa.SEAClassifier}
   cifdm: {estimator: dosa.CIFDMClassifier}
   plus: {estimator: dosa.DOSAPlusClassifier}
@@ -32,6 +34,22 @@ methods:
   logistic: {estimator: dosa.baselines.TunedLogistic, role: baseline}
   svc: {estimator: dosa.baselines.TunedSVC, role: baseline}
   kernel_ridge: {estimator: dosa.baselines.LaplacianKernelRidge, role: baseline}
+  cosine_kernel_ridge: {estimator: dosa.baselines.CosineKernelRidge, role: baseline}
+  tfidf_logistic: {estimator: dosa.baselines.TfidfLogistic, role: baseline}
+  mlp: {estimator: dosa.baselines.MLP, role: baseline}
+  extra_trees: {estimator: dosa.baselines.ExtraTrees, role: baseline}
+  fine_tuning:
+    estimator: dosa.continual.FineTuning
+    args: &wrapped
+      estimator:
+        estimator: dosa.SEAClassifier.recommended
+        args: &network {weight_decay: 0.1, threshold_folds: 0}
+  replay: {estimator: dosa.continual.Replay, args: *wrapped}
+  lwf: {estimator: dosa.continual.LwF, args: *wrapped}
+  ewc: {estimator: dosa.continual.EWC, args: *wrapped}
+  l3a: {estimator: dosa.continual.L3A}
+  network_joint:
+    {estimator: dosa.SEAClassifier.recommended, args: *network, sees: all_tasks, role: reference}
   sea_frozen: {estimator: dosa.SEAClassifier, args: {freeze_old: true}, role: contrast}
   sea_true_labels: {estimator: dosa.SEAClassifier, sees: old_labels, role: contrast}
   sea_joint: {estimator: dosa.SEAClassifier, sees: all_tasks, role: reference}
@@ -74,6 +92,7 @@ studies:
     datasets: &twelve [flags, foodtruck, yeast, emotions, birds, gpositive, gnegative, plant, human, eukaryote, virus, scene]
     compare:
       dosa: {loss: [mm, fmm, fmm_balanced]}
+      recommended: {}
       plus: {one_at_a_time: {n_neurons: [256, 2048]}}
       cifdm: {}
   forgetting:
@@ -152,9 +171,8 @@ studies:
     compare:
       plus:
         one_at_a_time:
-          n_neurons: [0, 8192]
+          n_neurons: [0]
           n_levels: [4]
-          spacing: [quantile, even]
           weigh_features: [false]
           tune_thresholds: [false]
   plus_task_ablation:
@@ -165,6 +183,42 @@ studies:
     order: [file, shuffled]
     compare:
       plus: {one_at_a_time: {contrast_tasks: [false]}}
+  plus_word_ablation:
+    description: What DOSA+ gains on bags of words.
+    datasets: [medical, enron, yahoo_recreation, reuters_k500]
+    seeds: [0, 1]
+    baselines: [every_label]
+    compare:
+      plus: {one_at_a_time: {normalise_words: [false], weigh_features: [false], n_neurons: [0]}}
+  plus_class_ablation:
+    description: What DOSA+ gains class by class from sums over the tasks.
+    protocol: class_incremental
+    datasets: [yeast, emotions, scene, birds, medical, enron]
+    headline: mean_average_precision
+    seeds: [0, 1]
+    baselines: [every_label]
+    compare:
+      plus: {one_at_a_time: {other_rows: [unknown]}}
+  recipe_ablation:
+    description: From the paper's recipe to ours, and what each ingredient of ours adds.
+    datasets: *twelve
+    seeds: [0, 1, 2]
+    baselines: [every_label]
+    compare:
+      dosa: {threshold_folds: [0, 3]}
+      recommended:
+        - one_at_a_time:
+            threshold_folds: [0]
+            n_neurons: [20]
+            schedule: [constant]
+            readout: [mean]
+            weight_decay: [0.0]
+            dual_output: [false]
+        - {encoder: poisson, scaling: minmax}
+        - {loss: fmm, output_bias: random}
+        - {dropout: 0.0, input_dropout: 0.0}
+        - {hidden_bias: 0.0, output_bias: random}
+        - {neuron: relu, n_steps: 1, hidden_bias: 0.0}
   tuned:
     description: DOSA's loss and depth, chosen by cross-validation on the training rows.
     datasets: *ten
@@ -172,6 +226,50 @@ studies:
     tune: {folds: 5, metric: macro_f1}
     compare:
       dosa: {loss: [mm, fmm, fmm_balanced], n_layers: [1, 2, 3, 4, 5]}
+  search:
+    description: DOSA's learning rate and width, searched by Optuna and stopped early by ASHA.
+    datasets: [emotions]
+    tune: {search: optuna, num_samples: 50, scheduler: asha, folds: 5}
+    compare:
+      dosa:
+        learning_rate: {loguniform: [0.00001, 0.1]}
+        n_neurons: [16, 64]
+        loss: fmm_balanced
+        n_layers: 1
+
+  benchmark_small:
+    description: All labels at once, on eleven small sets.
+    datasets: [flags, foodtruck, yeast, emotions, birds, gpositive, gnegative, plant, human, virus, scene]
+    baselines: &one_fit [every_label, cosine_kernel_ridge, tfidf_logistic]
+    limits: &limits {seconds: 600, gigabytes: 3.5}
+    compare: &leaders {plus: {}, recommended: {}, mlp: {}, extra_trees: {}}
+  benchmark_large:
+    description: All labels at once, on twelve larger sparse sets.
+    datasets: [medical, enron, yahoo_recreation, reuters_k500, corel5k, eukaryote_go, bibtex, yelp,
+      ohsumed, ng20, delicious, tmc2007_500]
+    seeds: [0]
+    baselines: *one_fit
+    limits: *limits
+    compare: *leaders
+  benchmark_incremental:
+    description: Class by class, in five tasks and three label orders.
+    protocol: class_incremental
+    datasets: [yeast, emotions, scene, birds, human, enron, medical, yahoo_recreation, reuters_k500, bibtex]
+    tasks: 5
+    label_orders: 3
+    headline: mean_average_precision
+    seeds: [0]
+    baselines: [every_label]
+    limits: *limits
+    compare:
+      fine_tuning: {old_labels: [ignore, negative]}
+      replay: {unshown: [ignore, negative]}
+      lwf: {}
+      ewc: {}
+      l3a: {}
+      plus: {}
+      network_joint: {}
+      plus_joint: {}
 
 # Whether a data set that cannot be had is an error. If not, the report marks it as missing.
 strict: false
@@ -181,6 +279,7 @@ ray:
   device: auto  # auto: a GPU for the fits that can use one; cpu; cuda: every network on a GPU
   gpus_per_trial: 0.25
   time_limit: null  # seconds that one fit may take
+  in_process: false  # run the fits without Ray, so that breakpoint() and print work
 
 mlflow:
   log_models: false  # keep each fitted model, for mlflow.pyfunc.load_model

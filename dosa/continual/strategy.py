@@ -69,10 +69,11 @@ class Strategy(ContinualClassifier):
         return self.estimator_.count_operations(self._shaped(self._check_rows(X, reset=False)))
 
     def capabilities(self) -> Capabilities:
-        """The network's engine, for one seed at a time and on the device that the network names."""
+        """The network's engine and device, for one seed at a time."""
         self.check_arguments()
         network = self.estimator.capabilities()
-        return replace(super().capabilities(), compiles=network.compiles, engine=network.engine)
+        shared = {name: getattr(network, name) for name in ("gpu", "compiles", "engine")}
+        return replace(super().capabilities(), **shared)
 
     def check_arguments(self) -> None:
         if not hasattr(self.estimator, "old_labels"):

@@ -25,6 +25,7 @@ METHODS = {
     "ewc": "EWC",
     "l3a": "L3A",
     "sea_joint": "SEA trained jointly",
+    "network_joint": "the strategies' network trained jointly",
     "plus_joint": "DOSA+ trained jointly",
     "logistic_joint": "logistic regression trained jointly",
 }
