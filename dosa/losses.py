@@ -20,6 +20,8 @@ __all__ = ["CrossEntropyLoss", "MarginLoss", "get_loss"]
 
 
 class _LabelLoss(nn.Module):
+    """Axes before the rows are kept, so that the torch engine can serve all seeds at once."""
+
     label_weights: Tensor
 
     def __init__(self, recipe: LossRecipe) -> None:
@@ -35,7 +37,7 @@ class _LabelLoss(nn.Module):
 
     def _sides(self, positive: Tensor, negative: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         """Confidence and weight of each cell as a +1 and as a -1: (2, rows, labels)."""
-        if self.label_weights.shape[1] != targets.shape[1]:
+        if self.label_weights.shape[-1] != targets.shape[-1]:
             raise InputError("This loss needs start_task(Y) before it meets new labels.")
         difference = positive - negative
         weight = self.label_weights[0] * (targets > 0) + self.label_weights[1] * (targets < 0)
@@ -103,15 +105,15 @@ class MarginLoss(_LabelLoss):
             if recipe.stop_gradient:
                 factor = factor.detach()
             if recipe.per_row:
-                factor = (weight * factor).sum(dim=(0, 2), keepdim=True)
+                factor = (weight * factor).sum(dim=(0, -1), keepdim=True)
             terms = factor * terms
-        rows = terms.sum(dim=(0, 2))
+        rows = terms.sum(dim=(0, -1))
         if recipe.exponential:
             capped = rows.clamp(max=recipe.largest_exponent)
             rows = capped.exp() * (1 + (rows - capped))
         if recipe.balanced:
-            rows = rows - (self.label_weights[2] * self.margins * (targets != 0)).sum(dim=1)
-        return rows.sum()
+            rows = rows - (self.label_weights[2] * self.margins * (targets != 0)).sum(dim=-1)
+        return rows.sum(dim=-1)
 
 
 class CrossEntropyLoss(_LabelLoss):
@@ -133,7 +135,7 @@ class CrossEntropyLoss(_LabelLoss):
         right = 0.5 + confidence * (1 - 2 * self.recipe.probability_floor) / 4
         if self.recipe.importance:
             weight = weight * (1 - right).square()
-        return -(weight * right.log()).sum()
+        return -(weight * right.log()).sum(dim=(0, -2, -1))
 
 
 def get_loss(name: str) -> Callable[[Tensor, Tensor, Tensor], Tensor]:

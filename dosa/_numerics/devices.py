@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 Array = Any  # an ndarray or a tensor, used only in the ways that both allow
 
 _CHOICES = "Use 'cpu', 'cuda' or 'cuda:N'."
+# Estimates, not measured on a GPU. docs/gpu.md gives the reasoning, and `make gpu` the real point.
+_GPU_PRODUCTS_PER_STEP = 3e7
+_GPU_PRODUCTS_PER_FIT = 2e11
 
 
 def torch_device(name: str) -> "torch.device":
@@ -51,3 +54,14 @@ def upload(array: np.ndarray, device: "torch.device | None") -> Array:
 
 def download(array: Array) -> np.ndarray:
     return array if isinstance(array, np.ndarray) else array.cpu().numpy()
+
+
+def is_worth_a_gpu(products: float, n_rows: int, batch_size: int, n_epochs: int) -> bool:
+    """For a model whose forward pass takes `products` multiply-accumulates for a row.
+
+    A step must outweigh launching its operations, and the fit must outweigh starting CUDA.
+    """
+    return bool(
+        products * min(batch_size, n_rows) >= _GPU_PRODUCTS_PER_STEP
+        and products * n_rows * n_epochs >= _GPU_PRODUCTS_PER_FIT
+    )

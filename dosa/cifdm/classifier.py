@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from dosa._numerics.devices import is_worth_a_gpu
 from dosa._numerics.scaling import SCALINGS, Scaler
 from dosa._utils.checks import check_choice, check_count, check_positive
 from dosa._utils.errors import InputError
@@ -16,9 +17,6 @@ from dosa.base import Capabilities, ContinualClassifier, Task, dense_chunks
 from dosa.cifdm.descent import Descent, SeededNetwork, TaskRows
 from dosa.cifdm.network import CountingNetwork, Network
 from dosa.cifdm.steps import Steps
-
-_GPU_PRODUCTS_PER_STEP = 3e7  # an estimate, not measured; see docs/gpu.md
-_GPU_PRODUCTS_IN_ALL = 2e11
 
 
 class CIFDMClassifier(ContinualClassifier):
@@ -135,12 +133,8 @@ class CIFDMClassifier(ContinualClassifier):
         -------
         bool
         """
-        # Multiply-accumulates of one row's forward pass; a label's loss costs about 500.
-        per_row = n_seeds * (n_features * self.embedding_size + 500 * n_labels)
-        return (
-            per_row * min(self.batch_size, n_rows) >= _GPU_PRODUCTS_PER_STEP
-            and per_row * n_rows * self.n_epochs >= _GPU_PRODUCTS_IN_ALL
-        )
+        products = n_seeds * self.embedding_size * (n_features + n_labels)
+        return is_worth_a_gpu(products, n_rows, self.batch_size, self.n_epochs)
 
     def _learn(self, task: Task) -> None:
         self._learn_together([self], task)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import sparse
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from dosa._numerics.devices import is_worth_a_gpu
 from dosa._numerics.rows import ScaledRows
 from dosa._numerics.scaling import Scaler
 from dosa._utils.errors import InputError
@@ -290,6 +292,33 @@ class DOSAClassifier(MultiLabelClassifier):
             compiles=self._settings().fits_kernels,
             engine=engine,
         )
+
+    def gains_from_gpu(self, n_rows: int, n_features: int, n_labels: int, n_seeds: int) -> bool:
+        """Whether a fit of this size is expected to be faster on a GPU: an unmeasured estimate.
+
+        A backbone of your own, whose size is not known, is always expected to gain.
+
+        Parameters
+        ----------
+        n_rows, n_features, n_labels : int
+            Of the largest task.
+        n_seeds : int
+            Models that train together.
+
+        Returns
+        -------
+        bool
+        """
+        if self.backbone is not None:
+            return True
+        widths = [n_features, *[self.n_neurons] * self.n_layers, (1 + self.dual_output) * n_labels]
+        first, *later = (inputs * outputs for inputs, outputs in pairwise(widths))
+        products = first * (self.n_steps if self.encoder == "poisson" else 1)
+        products += self.n_steps * sum(later)
+        # With a part of the user's, seeds train in turn, and a step has many more launches.
+        products *= n_seeds if self._settings().is_built_in else 0.1
+        n_epochs = self.n_epochs * max(1, self.threshold_folds)
+        return is_worth_a_gpu(products, n_rows, self.batch_size, n_epochs)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)

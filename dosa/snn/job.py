@@ -60,6 +60,11 @@ class NetworkSettings:
         return not (self.backbone is None and self.neuron in NEURONS and self.encoder in ENCODERS)
 
     @property
+    def is_built_in(self) -> bool:
+        """Whether no module, surrogate or loss is the user's."""
+        return not self.has_own_modules and self.surrogate is None and self.recipe is not None
+
+    @property
     def fits_kernels(self) -> bool:
         """Whether the fused kernels compute this network."""
         return not self.has_own_modules and self.surrogate is None and self.encoder != "spikes"

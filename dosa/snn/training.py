@@ -8,6 +8,7 @@ from math import isfinite
 import numpy as np
 from tqdm import trange
 
+from dosa._numerics.devices import torch_device
 from dosa._numerics.rows import ScaledRows
 from dosa.snn.job import NetworkMember, NetworkSettings, NetworkTrainer, State
 from dosa.snn.online import OnlineWeights, Scorer
@@ -32,7 +33,7 @@ def train(
     score: Scorer,
 ) -> list[Learned]:
     """Train the members, as one batched model where the engine can."""
-    is_batched = engine == "torch" and not settings.has_own_modules and settings.recipe
+    is_batched = engine == "torch" and settings.is_built_in
     if len(members) > 1 and not is_batched:
         return [train(engine, settings, rows, [one], n_epochs, score)[0] for one in members]
     online = []
@@ -93,7 +94,6 @@ def _own_draws(engine: str, settings: NetworkSettings, seed: int) -> AbstractCon
     """Seed whatever a user's torch code draws, dropout for one."""
     if engine == "fused" and settings.recipe:
         return nullcontext()
-    from dosa._numerics.devices import torch_device
     from dosa.snn.torch.tensors import seeded
 
     return seeded(seed, torch_device(settings.device))

@@ -22,7 +22,7 @@ def squared_gradients(settings: NetworkSettings, rows: ScaledRows, member: Netwo
     means = {name: torch.zeros_like(array) for name, array in network.state_dict().items()}
     with seeded(member.seed):
         for index in torch.arange(n_rows).split(1):
-            inputs = encode(settings, matrix[index[None]], [torch.default_generator])
+            inputs = encode(settings, matrix[index[None]])
             network.zero_grad()
             objective(*network(inputs[:, 0]), index).backward()
             for name, parameter in network.named_parameters():

@@ -15,7 +15,6 @@ from dosa.snn.torch.tensors import (
     freeze_labels,
     new_optimizer,
     seeded,
-    set_rate,
     to_arrays,
     to_tensors,
 )
@@ -62,7 +61,8 @@ class StandaloneObjective(Objective):
     def __init__(self, settings: NetworkSettings, member: NetworkMember) -> None:
         super().__init__(settings, member, torch.device("cpu"))
         parameters = list(self.parameters())
-        self._optimizer = new_optimizer(settings, parameters) if parameters else None
+        self._rate = torch.zeros(())
+        self._optimizer = new_optimizer(settings, parameters, self._rate) if parameters else None
 
     def step(
         self, outputs: np.ndarray, indices: np.ndarray, rate: float
@@ -72,7 +72,7 @@ class StandaloneObjective(Objective):
         value = self.forward(*both.unbind(), torch.from_numpy(indices))  # type: ignore[call-arg]
         value.backward()
         if self._optimizer:
-            set_rate(self._optimizer, rate)
+            self._rate.fill_(rate)
             self._optimizer.step()
             self._optimizer.zero_grad()
         return value.item(), np.zeros_like(outputs) if both.grad is None else both.grad.numpy()

@@ -67,4 +67,4 @@ def _each_row(settings: NetworkSettings, rows: ScaledRows, seed: int) -> Iterato
     matrix = torch.from_numpy(rows.values).view(-1, 1, 1, len(rows.background))
     for row, key in zip(matrix, row_keys(rows, seed).tolist(), strict=True):
         with seeded(key), torch.no_grad():
-            yield encode(settings, row, [torch.default_generator])[:, 0]
+            yield encode(settings, row)[:, 0]

@@ -29,15 +29,13 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
         yield
 
 
-def new_optimizer(settings: NetworkSettings, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
-    """Without weight decay, which the trainer applies."""
-    kind = torch.optim.Adam if settings.optimizer == "adam" else torch.optim.SGD
-    return kind(parameters, lr=settings.learning_rate, fused=True)
-
-
-def set_rate(optimizer: torch.optim.Optimizer, rate: float) -> None:
-    for group in optimizer.param_groups:
-        group["lr"] = rate
+def new_optimizer(
+    settings: NetworkSettings, parameters: Iterable[Tensor], rate: Tensor, capturable: bool = False
+) -> torch.optim.Optimizer:
+    """It reads `rate` at each step. The trainer applies the weight decay."""
+    if settings.optimizer == "adam":
+        return torch.optim.Adam(parameters, lr=rate, fused=True, capturable=capturable)
+    return torch.optim.SGD(parameters, lr=rate, fused=True)
 
 
 def freeze_labels(parameter: Tensor, n_labels: int, axis: int) -> None:

@@ -1,4 +1,4 @@
-"""The fused kernels against SpikingJelly and autograd."""
+"""The fused kernels and the stacked torch step against SpikingJelly and autograd."""
 
 from dataclasses import replace
 
@@ -13,8 +13,10 @@ from dosa.losses import MarginLoss
 from dosa.snn.fused.buffers import layer_input, named_views
 from dosa.snn.fused.trainer import FusedTrainer
 from dosa.snn.torch.building import build_network
+from dosa.snn.torch.draws import KeyedWords
 from dosa.snn.torch.encoding import encode
 from dosa.snn.torch.objective import Objective
+from dosa.snn.torch.stacking import StackedMembers
 from dosa.snn.torch.trainer import TorchTrainer
 
 
@@ -42,7 +44,8 @@ def assert_one_batch_agrees(settings, rows, members):
     objective = Objective(settings, member, torch.device("cpu"))
     masks = work.masks[:, : n_rows * settings.n_neurons].reshape(-1, n_rows, settings.n_neurons)
     masks = list(torch.tensor(masks)) if settings.dropout else []
-    outputs = network(torch.tensor(layer_input(net, work, 0, n_rows)), masks)
+    inputs = torch.tensor(layer_input(net, work, 0, n_rows))
+    outputs = network(inputs, masks)
     expected = objective(*outputs, torch.arange(n_rows))
     expected.backward()
 
@@ -55,10 +58,18 @@ def assert_one_batch_agrees(settings, rows, members):
             for name, after in fused.weights()[0].items()
             if name.endswith("weight")
         }
+    stacked = StackedMembers(settings, members, torch.device("cpu"))
+    stacked_masks = torch.stack(masks)[:, None] if masks else None
+    stacked_value = stacked.losses(inputs[:, None], stacked_masks, torch.arange(n_rows)[None])
+    stacked_value.backward()
+    assert stacked_value.item() == pytest.approx(expected.item(), rel=1e-4)
+    trained = stacked.parameters | dict(stacked.objective.named_parameters())
+
     for name, parameter in [*network.named_parameters(), *objective.loss.named_parameters()]:
         if parameter.requires_grad:
             # A time constant's gradient is one sum of many terms that nearly cancel.
-            assert_close(gradients[name], parameter.grad, name, 1e-3 if name[-1] == "w" else 1e-4)
+            for found in (gradients[name], trained[name].grad.view_as(parameter)):
+                assert_close(found, parameter.grad, name, 1e-3 if name[-1] == "w" else 1e-4)
     return net, work
 
 
@@ -212,8 +223,8 @@ def test_the_spikingjelly_form_gives_the_models_scores():
 
 def test_the_torch_encoder_fires_at_the_given_rates_with_a_stream_for_each_member():
     rates = torch.tensor([0, 1, 0.01, 0.3, 0.9])
-    generators = [torch.Generator().manual_seed(seed) for seed in (0, 1, 0)]
-    spikes = encode(DOSAClassifier()._settings(), rates.expand(3, 5001, 5), generators)
+    words = KeyedWords(torch.tensor([0, 1, 0]))
+    spikes = encode(DOSAClassifier()._settings(), rates.expand(3, 5001, 5), words)
     assert torch.equal(spikes[:, 0], spikes[:, 2])
     assert not torch.equal(spikes[:, 0], spikes[:, 1])
     error = (spikes[:, :2].double().mean(dim=(0, 1, 2)) - rates).abs()

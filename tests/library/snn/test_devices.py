@@ -6,7 +6,9 @@ from scipy import sparse
 from dosa import DOSAClassifier, SEAClassifier
 from dosa._utils.errors import InputError
 from dosa.base import MultiLabelClassifier
-from dosa.snn.torch.trainer import TorchTrainer
+from dosa.losses import MarginLoss
+from dosa.snn.torch import trainer
+from dosa.snn.training import learning_rates
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -14,13 +16,13 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 @pytest.fixture
 def on_meta(monkeypatch):
     """Runs an epoch on tensors without data. Reading one back raises, and so does a CPU tensor."""
-    generator, step = torch.Generator, torch.optim.Adam
-    monkeypatch.setattr(torch, "Generator", lambda device: generator())
-    monkeypatch.setattr(torch.optim, "Adam", lambda weights, lr, fused: step(weights, lr))
+    optimizer = torch.optim.SGD([torch.zeros(1)])  # the fused ones refuse the meta device
+    monkeypatch.setattr(trainer, "new_optimizer", lambda *arguments, capturable: optimizer)
 
     def run(settings, rows, members):
-        orders = torch.zeros(len(members), len(members[0].targets), dtype=int, device="meta")
-        return TorchTrainer(settings, rows, members).queue_epoch(orders, np.ones(2))
+        orders = [np.arange(len(member.targets)) for member in members]
+        rates = learning_rates(settings, len(orders[0]), 0, 1)
+        return trainer.TorchTrainer(settings, rows, members).queue_epoch(orders, rates)
 
     return run
 
@@ -29,7 +31,8 @@ def on_meta(monkeypatch):
     "arguments",
     [
         {"n_members": 1},
-        {"n_members": 3},
+        {"n_members": 3, "dropout": 0.2, "input_dropout": 0.2, "weight_decay": 1},
+        {"n_members": 1, "loss": MarginLoss(), "dropout": 0.2},
         {"n_members": 2, "loss": "mm_exp", "output_leak": 0.5},
         {"n_members": 2, "loss": "fmm_balanced", "neuron": "relu", "encoder": "direct"},
         {"n_members": 2, "loss": "bce_weighted", "X": sparse.eye_array(9, format="csr")},
@@ -58,15 +61,23 @@ def test_a_device_that_is_not_there_is_named(device):
         DOSAClassifier(device=device).fit([[0], [1]], [[0], [1]])
 
 
+def test_only_large_fits_are_expected_to_gain_from_a_gpu():
+    assert not DOSAClassifier(n_layers=5).gains_from_gpu(4658, 440, 22, 5)  # the paper's largest
+    wide = DOSAClassifier(n_neurons=512)
+    assert wide.gains_from_gpu(4658, 440, 22, 5)
+    assert not wide.set_params(n_epochs=1).gains_from_gpu(100, 440, 22, 5)
+    assert SEAClassifier(backbone=torch.nn.Identity()).gains_from_gpu(100, 4, 2, 1)
+
+
 @needs_cuda
 @pytest.mark.parametrize("n_members", [1, 3])
 def test_cuda_trains_as_the_cpu_does(n_members):
     rng = np.random.default_rng(0)
-    X, Y = rng.random((70, 12)) < 0.4, rng.random((70, 4)) < 0.3  # inputs that leave no draw
+    X, Y = rng.random((70, 12)), rng.random((70, 4)) < 0.3
     curves = []
     for device in ("cpu", "cuda"):
         models = [
-            SEAClassifier(n_layers=2, n_epochs=3, device=device, random_state=seed)
+            SEAClassifier(n_layers=2, n_epochs=6, engine="torch", device=device, random_state=seed)
             for seed in range(n_members)
         ]
         for labels in (Y[:, :2], Y[:, 2:]):
