@@ -47,6 +47,9 @@ LIBRARY = {
     "dosa.loss_recipes:Recipe": "dosa._numerics.loss_recipes:LossRecipe",
     "dosa.network": "dosa.snn.network",
     "dosa.persistence": "dosa.io.saved_models",
+    "dosa.plus.contrast": "dosa.plus.tasks",
+    "dosa.plus.contrast:Homes": "dosa.plus.tasks:TaskRates",
+    "dosa.plus.training": "dosa.plus.learning",
     "dosa.scaling": "dosa._numerics.scaling",
     "dosa.thresholds": "dosa._numerics.thresholds",
 }

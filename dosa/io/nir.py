@@ -27,6 +27,15 @@ def export_nir(model: Any, path: str | os.PathLike[str] | None = None) -> nir.NI
     The graph takes one step of ``model.encode(X)`` and ends at an affine layer: the currents into
     every label's positive accumulator, then into every negative one. Encoding, accumulating and
     comparing are left to the caller.
+
+    Parameters
+    ----------
+    model : DOSAClassifier, SEAClassifier or DOSAPlusClassifier
+    path : path, optional
+
+    Returns
+    -------
+    nir.NIRGraph
     """
     if not hasattr(model, "to_spikingjelly"):
         raise InputError(
@@ -39,7 +48,7 @@ def export_nir(model: Any, path: str | os.PathLike[str] | None = None) -> nir.NI
     graph = nir.NIRGraph.from_list(*_hidden_nodes(backbone), _output_node(network.head))
     graph.metadata = {"dt": _DT, "labels": list(model.label_names_)}
     if path is not None:
-        with atomic_write(Path(path)) as file:
+        with atomic_write(Path(path).resolve()) as file:
             nir.write(file, graph)
     return graph
 

@@ -1,34 +1,40 @@
-"""DOSA+: threshold cells, a fixed random layer, and a read-out for each task."""
+"""DOSA+: threshold cells, a fixed random layer, and a read-out in closed form."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from copy import copy
+from dataclasses import replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.special import expit
+from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted
-from tqdm import tqdm
 
 from dosa._numerics.thresholds import check_grid
 from dosa._utils.checks import check_choice, check_count
-from dosa.base import ContinualClassifier, Task, dense_chunks
-from dosa.plus import hidden
-from dosa.plus.contrast import Homes
+from dosa._utils.errors import InputError, suggest
+from dosa.base import Capabilities, ContinualClassifier, Matrix, Task
+from dosa.plus import hidden, stored
 from dosa.plus.encoder import SPACINGS, Cells
+from dosa.plus.explanation import Explanation, contributions
+from dosa.plus.learning import OTHER_ROWS, PlusModel, learn
 from dosa.plus.readout import Readout
-from dosa.plus.ridge import Regression
-from dosa.plus.training import Trainer, importance, split_rows, with_same_known_rows
 
 if TYPE_CHECKING:
     from dosa.plus.network import PlusNetwork
+
+_ROWS_AT_ONCE, _ROWS_TO_EXPLAIN_AT_ONCE = 2048, 128
 
 
 class DOSAPlusClassifier(ContinualClassifier):
     """A spiking classifier with a fixed random hidden layer and a read-out in closed form.
 
     Threshold cells turn a row into one volley of spikes. Hidden neurons relay them and detect
-    their coincidences, and a positive and a negative accumulator for each label decide. A new
-    task adds a read-out and keeps no rows. NaN in `y` is an unknown cell.
+    their coincidences, and a positive and a negative accumulator for each label decide. It learns
+    at once, task by task or from a stream, and keeps sums in place of the rows.
 
     Parameters
     ----------
@@ -38,17 +44,28 @@ class DOSAPlusClassifier(ContinualClassifier):
         Most cells that a task gives a feature.
     spacing : {"mixed", "quantile", "even"}, default="mixed"
         Thresholds at quantiles, evenly within three standard deviations, or half of each.
+    normalise_words : bool, default=True
+        If most features are rare and not negative, as words are, weigh them by their rarity and
+        divide each row by its length.
     weigh_features : bool, default=True
         Give a feature more synapses and a lower penalty if it follows the labels.
     ridges : sequence of float, default=(0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
-        Penalties of the read-out; leave-one-out scores choose one for each task.
+        Penalties of a new label's read-out; leave-one-out scores choose one for each task.
     tune_thresholds : bool, default=True
         Set each label's threshold for F1, on leave-one-out scores. If False, it is 0.5.
+    other_rows : {"auto", "negative", "unknown"}, default="auto"
+        What other tasks' rows are for a task's labels: negative if each task has all rows of its
+        labels (class-incremental), or unknown. "auto" tells the two apart by the tasks' rows.
     contrast_tasks : bool, default=True
-        Where two tasks' rows differ, take each task's labels to be rarer on the other's rows.
-        If False, a task never changes the scores of a label that it does not show.
+        Where other tasks' rows are unknown but of another kind, take a task's labels to be rarer
+        on them. If False, such a task never changes the scores of a label that it does not show.
     random_state : int or None, default=None
         Seeds the wiring.
+
+    Attributes
+    ----------
+    model_ : PlusModel
+        The network, its calibration, and the state for further learning.
 
     Examples
     --------
@@ -60,12 +77,9 @@ class DOSAPlusClassifier(ContinualClassifier):
     """
 
     _takes_unknown_cells = True
+    _task_arguments = ("sample_weight",)
 
-    cells_: Cells
-    wiring_: np.ndarray
-    readout_: Readout
-    homes_: Homes
-    evidence_: np.ndarray  # for each label, what its read-out weighs against a later one
+    model_: PlusModel
 
     def __init__(
         self,
@@ -73,24 +87,194 @@ class DOSAPlusClassifier(ContinualClassifier):
         n_neurons: int = 32768,
         n_levels: int = 32,
         spacing: str = "mixed",
+        normalise_words: bool = True,
         weigh_features: bool = True,
         ridges: Sequence[float] = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0),
         tune_thresholds: bool = True,
+        other_rows: str = "auto",
         contrast_tasks: bool = True,
         random_state: Any = None,
     ):
         self.n_neurons = n_neurons
         self.n_levels = n_levels
         self.spacing = spacing
+        self.normalise_words = normalise_words
         self.weigh_features = weigh_features
         self.ridges = ridges
         self.tune_thresholds = tune_thresholds
+        self.other_rows = other_rows
         self.contrast_tasks = contrast_tasks
         self.random_state = random_state
 
+    @property
+    def cells_(self) -> Cells:
+        """Each cell's feature and threshold."""
+        return self.model_.layers.cells
+
+    @property
+    def wiring_(self) -> np.ndarray:
+        """The cells of each coincidence neuron, (fan-in, neurons)."""
+        return self.model_.layers.wiring
+
+    @property
+    def readout_(self) -> Readout:
+        """The accumulators' whole-number weights, and what one of them is worth."""
+        return self.model_.readout
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        labels: Sequence[str] | None = None,
+    ) -> Self:
+        """Learn afresh.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (rows, features)
+        y : array-like or sparse matrix of shape (rows, labels), or (rows,) with two classes
+            NaN is an unknown cell.
+        sample_weight : array-like of shape (rows,), optional
+            How much a row counts in the regression, the thresholds and the probabilities, relative
+            to the first task's mean. A row of weight 0 is left out.
+        labels : sequence of str, optional
+            The names of the columns of `y`; by default those of a frame or a series.
+
+        Returns
+        -------
+        self
+        """
+        self.fit_together([self], X, y, labels=labels, sample_weight=sample_weight)
+        return self
+
+    def fit_task(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        labels: Sequence[str] | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Learn one more task.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`, with only the task's own labels.
+        labels : sequence of str, optional
+            Their names; by default those of a frame or a series. A name of an earlier task is
+            the same label again, and a label without a name is new.
+
+        Returns
+        -------
+        self
+        """
+        self.fit_together([self], X, y, labels=labels, afresh=False, sample_weight=sample_weight)
+        return self
+
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        labels: Sequence[str] | None = None,
+    ) -> Self:
+        """Learn from one more batch of a stream, which may be a single row.
+
+        The first rows are kept until there are 200, on which the cells are then placed.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+        classes : array-like of shape (2,), optional
+            The classes of a vector `y`, if the first batch may lack one.
+        labels : sequence of str, optional
+            The names of the columns of `y`. Columns without names are the labels so far, in
+            order, and then new ones.
+
+        Returns
+        -------
+        self
+        """
+        return self._partial_fit(X, y, labels, classes, sample_weight=sample_weight)
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Each label's probability: a sigmoid of its score, fitted on leave-one-out scores.
+
+        `predict` aims at F1, so it says yes to a rare label well below a probability of 0.5.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (rows, features)
+
+        Returns
+        -------
+        ndarray of shape (rows, labels)
+            If `y` was a vector, (rows, 2), in the order of `classes_`.
+        """
+        scores, calibration = self.decision_function(X), self.model_.calibration
+        if not calibration.slope.all():
+            raise InputError(
+                f"The label {self.label_names_[np.argmin(calibration.slope)]!r} was learned by an "
+                "earlier release, which gave no probabilities. Fit again, or show it more rows."
+            )
+        positive = expit(calibration.slope * scores + calibration.intercept)
+        return np.column_stack([1 - positive, positive]) if self.flat_target_ else positive
+
+    def explain(self, X: ArrayLike, label: str | int = 0) -> Explanation:
+        """How much each feature pushed a label's score up or down.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (rows, features)
+        label : str or int, default=0
+            A name of `label_names_`, or its position.
+
+        Returns
+        -------
+        contributions : ndarray of shape (rows, features)
+            Sparse if `X` is.
+        baseline : float
+            With a row's contributions, it adds up to that row's `decision_function`.
+        """
+        check_is_fitted(self)
+        names, rows = self.label_names_, self._check_rows(X, reset=False)
+        if label not in (range(len(names)) if isinstance(label, Integral) else names):
+            raise InputError(f"The model has no label {label!r}. {suggest(label, names)}")
+        column = names.index(label) if isinstance(label, str) else label
+        unit = self.readout_.unit[column]
+        weights = unit * self.readout_.weights[:, column]
+        blocks = (rows[some] for some in gen_batches(rows.shape[0], _ROWS_TO_EXPLAIN_AT_ONCE))
+        found = sparse.vstack([contributions(self.model_.layers, weights, each) for each in blocks])
+        baseline = float(unit * self.readout_.bias[column])
+        return Explanation(found if sparse.issparse(rows) else found.toarray(), baseline)
+
+    def without_learning_state(self) -> Self:
+        """A far smaller copy that predicts and explains alike, but cannot go on learning."""
+        check_is_fitted(self)
+        light = copy(self)
+        light.model_ = replace(self.model_, state=None)
+        return light
+
     def encode(self, X: ArrayLike) -> np.ndarray:
-        """The network's input when predicting `X`: (1 step, rows, cells)."""
-        return np.hstack(list(self._cell_spikes(X))).T[None].astype(np.float32)
+        """The cells' spikes, which are the network's input.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (rows, features)
+
+        Returns
+        -------
+        float32 ndarray of shape (1 step, rows, cells)
+        """
+        check_is_fitted(self)
+        spikes = self.model_.layers.cell_spikes(self._check_rows(X, reset=False))
+        return spikes.T.toarray()[None].astype(np.float32)
 
     def to_spikingjelly(self) -> "PlusNetwork":
         """The fitted network as torch modules, from the output of `encode` to the accumulators."""
@@ -100,111 +284,92 @@ class DOSAPlusClassifier(ContinualClassifier):
         return PlusNetwork(*hidden.synapses(self.wiring_, len(self.cells_)), self.readout_).eval()
 
     def count_operations(self, X: ArrayLike) -> dict[str, float]:
-        """What the average row of `X` costs to predict; see `dosa.cost`."""
+        """What the average row costs to predict.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (rows, features)
+
+        Returns
+        -------
+        dict
+            With the keys that docs/cost.md describes.
+        """
         check_is_fitted(self)
-        n_cells, weights = len(self.cells_), self.readout_.weights
-        fired, n_rows = np.zeros(len(weights)), 0
-        for cell_spikes in self._cell_spikes(X):
-            n_rows += cell_spikes.shape[1]
-            fired += hidden.spike_counts(cell_spikes, self.wiring_)
-        rates = fired / n_rows
-        synapses, _ = hidden.synapses(self.wiring_, n_cells)
-        cell_rates = rates[self.wiring_.shape[1] :]  # a relay fires with its cell
+        layers, weights, rows = (
+            self.model_.layers,
+            self.readout_.weights,
+            self._check_rows(X, reset=False),
+        )
+        rates = sum(layers.hidden_spikes(some).row_sums() for some in self._blocks(rows))
+        rates, n_cells, is_word = (
+            rates / rows.shape[0],
+            len(layers.cells),
+            layers.normaliser.is_word,
+        )
+        synapses, _ = hidden.synapses(layers.wiring, n_cells)
+        cell_rates = rates[layers.wiring.shape[1] :]  # a relay fires with its cell
+        # Only the words that a row has are weighed, squared and divided, and meet their thresholds.
+        present = np.ravel((rows != 0).sum(axis=0)) / rows.shape[0]
+        comparisons = np.where(is_word, present, 1)[layers.cells.feature].sum()
         to_hidden = cell_rates[synapses.indices].sum()
         to_labels = rates @ np.count_nonzero(weights, axis=1)
         connections = n_cells + synapses.nnz + weights.size
         return {
-            "parameters": float(connections + weights.shape[1]),
+            "parameters": float(connections + weights.shape[1] + is_word.sum()),
             "spikes": float(cell_rates.sum() + rates.sum()),
-            "accumulates": float(n_cells + to_hidden + to_labels),
-            "multiply_accumulates": 0.0,
-            "dense_operations": float(connections),
+            "accumulates": float(comparisons + to_hidden + to_labels),
+            "multiply_accumulates": float(3 * present[is_word].sum()),
+            "dense_operations": float(connections + 3 * is_word.sum()),
         }
 
+    def capabilities(self) -> Capabilities:
+        """What it can do with its present arguments."""
+        return replace(super().capabilities(), compiles=True)
+
     def check_arguments(self) -> None:
+        """Raise `InputError` for a bad constructor argument. Needs no data."""
         check_count("n_neurons", self.n_neurons, least=0)
         check_count("n_levels", self.n_levels)
         check_choice("spacing", self.spacing, SPACINGS)
+        check_choice("other_rows", self.other_rows, OTHER_ROWS)
         check_grid("ridges", self.ridges)
-        for switch in ("weigh_features", "tune_thresholds", "contrast_tasks"):
+        for switch in ("normalise_words", "weigh_features", "tune_thresholds", "contrast_tasks"):
             check_choice(switch, getattr(self, switch), (True, False))
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle of the first release holds the arrays of format 1, in five attributes."""
+        if "homes_" not in state:
+            return super().__setstate__(state)
+        old = {"wiring": state.pop("wiring_"), "evidence": state.pop("evidence_")}
+        for part in ("cells_", "readout_", "homes_"):
+            old |= vars(state.pop(part))
+        super().__setstate__(state)
+        return self._import_state(old)
+
     def _learn(self, task: Task) -> None:
-        rng = np.random.default_rng([self.seed_, self.n_tasks_])
-        sample = split_rows(np.arange(len(task.Y)), rng)[0]
-        known, positives = (np.sum(cells, axis=0) for cells in (~np.isnan(task.Y), task.Y == 1))
-        if self.n_tasks_ == 0:
-            self._start_empty(task)
-        self._grow(task, sample, rng)
-        self._train_readout(task, known, positives, rng)
-        self.homes_ = self.homes_.revisited(known[: task.n_old] > 0, len(self.readout_.weights))
-        if len(known) > task.n_old:
-            spikes, prevalence = self.cells_.fire(task.X[sample]), positives / known.clip(min=1)
-            self.homes_ = self.homes_.joined(spikes, self.wiring_, prevalence[task.n_old :])
-            if self.contrast_tasks and task.n_old:
-                regression = Regression(spikes, self.wiring_, self.cells_.levels)
-                self.homes_.contrast_newest(regression, self.readout_)
+        if self.n_tasks_ and self.model_.state is None:
+            raise InputError(
+                "This model was saved without its learning state, so it can only predict. "
+                "Go on from a copy that has it, or fit afresh."
+            )
+        before = self.model_ if self.n_tasks_ else None
+        self.model_ = learn(before, task, self, self.seed_, self.n_tasks_)
 
-    def _start_empty(self, task: Task) -> None:
-        numbers, indices = np.empty(0), np.empty(0, np.int64)
-        self.cells_ = Cells.fit(task.X, indices, self.n_levels, self.spacing)
-        self.readout_ = Readout(np.empty((0, 0), np.int16), numbers, numbers)
-        self.homes_ = Homes(np.empty((0, 0), np.float32), indices, indices, numbers)
-        self.evidence_ = numbers
+    def _blocks(self, X: Matrix) -> Iterator[Matrix]:
+        return (X[rows] for rows in gen_batches(X.shape[0], _ROWS_AT_ONCE))
 
-    def _grow(self, task: Task, sample: np.ndarray, rng: np.random.Generator) -> None:
-        """Make room for the task, in new arrays. Earlier labels' scores stay as they are."""
-        n_labels, unwired = task.Y.shape[1], len(self.cells_) == 0
-        features = self.cells_.unresolved(task.X)
-        if n_labels == task.n_old:  # or a drifting feature would add cells without end
-            features = np.setdiff1d(features, self.cells_.feature)
-        self.cells_ += Cells.fit(task.X, features, self.n_levels, self.spacing)
-        if unwired:
-            shares = self.cells_.levels
-            if self.weigh_features:
-                # Only half of the synapses: a feature may matter just in company, or later.
-                weighed = importance(self.cells_, self.cells_.fire(task.X[sample]), task.Y[sample])
-                shares = shares / shares.sum() + weighed / weighed.sum()
-            self.wiring_ = hidden.wire(shares, self.n_neurons, rng)
-        self.readout_ = self.readout_.padded(self.wiring_.shape[1] + len(self.cells_), n_labels)
-        self.evidence_ = np.pad(self.evidence_, (0, n_labels - task.n_old))
-
-    def _train_readout(
-        self, task: Task, known: np.ndarray, positives: np.ndarray, rng: np.random.Generator
-    ) -> None:
-        """A label that comes back gets the mean of its read-outs, weighted by their evidence."""
-        evidence = positives * (known - positives) / known.clip(min=1)
-        self.evidence_ = self.evidence_ + evidence
-        trainer = Trainer(
-            self.cells_, self.wiring_, self.ridges, self.weigh_features, self.tune_thresholds
-        )
-        groups = list(with_same_known_rows(task.Y, np.flatnonzero(evidence)))
-        total = sum(len(rows) for rows, _ in groups)
-        with tqdm(
-            desc="Fitting", total=total, unit="row", delay=2, leave=False, disable=None
-        ) as bar:
-            for rows, labels in groups:
-                weights, bias = trainer.train(task.X, task.Y[:, labels], split_rows(rows, rng), bar)
-                share = (evidence[labels] / self.evidence_[labels]).astype(np.float32)
-                self.readout_.update(labels, share * weights, share * bias, keep=1 - share)
-        # A label that has never taken both values within a task keeps the one that it last had.
-        constant = np.flatnonzero((self.evidence_ == 0) & (known > 0))
-        self.readout_.update(constant, 0.0, np.where(positives[constant], 0.5, -0.5), keep=0.0)
-
-    def _cell_spikes(self, X: ArrayLike) -> Iterator[np.ndarray]:
-        check_is_fitted(self)
-        return map(self.cells_.fire, dense_chunks(self._check_rows(X, reset=False)))
-
-    def _scores(self, X: np.ndarray) -> np.ndarray:
-        sums = hidden.weighted_sums(self.cells_.fire(X), self.wiring_, self.readout_.weights)
-        return self.readout_.unit * (sums + self.readout_.bias)
+    def _scores(self, X: Matrix) -> np.ndarray:
+        return self.readout_.scores(self.model_.layers.hidden_spikes(X))
 
     def _export_state(self) -> dict[str, np.ndarray]:
-        parts = vars(self.cells_) | vars(self.readout_) | vars(self.homes_)
-        return parts | {"wiring": self.wiring_, "evidence": self.evidence_}
+        return stored.to_arrays(self.model_)
 
     def _import_state(self, state: dict[str, np.ndarray]) -> None:
-        self.cells_ = Cells(*(state[field.name] for field in fields(Cells)))
-        self.readout_ = Readout(*(state[field.name] for field in fields(Readout)))
-        self.homes_ = Homes(*(state[field.name] for field in fields(Homes)))
-        self.wiring_, self.evidence_ = state["wiring"], state["evidence"]
+        if "home" in state:
+            self.model_ = stored.from_format_1(state, self.n_features_in_, self.n_levels)
+        else:
+            self.model_ = stored.from_arrays(state)
+
+    def _check_state(self) -> None:
+        stored.check(self.model_, self.n_features_in_)

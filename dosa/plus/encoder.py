@@ -1,24 +1,24 @@
 """The encoder of DOSA+: for each feature, a few cells that fire past a threshold."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import gen_batches
 
 from dosa._numerics.scaling import extremes
+from dosa.plus.kernels.bits import BitMatrix
+from dosa.plus.kernels.firing import fire_cells
 
 SPACINGS = ("mixed", "quantile", "even")
 _REACH = 3.0  # standard deviations on each side of the mean that even thresholds cover
 _MOST_CELLS = 2**16
-_BATCH = 512
+_WORD_LEVELS, _MOST_GRADED_WORDS, _MOST_WORDS = 5, 2**13, 2**18
 
 
 @dataclass(frozen=True)
 class Cells:
-    """Each array has an entry for each cell.
+    """Each array has an entry for each cell. The cells that a feature got at once are in order.
 
     A cell fires on the side of its threshold that had fewer training rows, so spikes are rare.
     """
@@ -26,13 +26,18 @@ class Cells:
     feature: np.ndarray
     threshold: np.ndarray
     fires_below: np.ndarray
-    levels: np.ndarray  # how many of its feature's levels fell on this threshold
+    step: np.ndarray  # its share of the feature's levels; for a word, the value that it adds
 
     @classmethod
-    def fit(cls, X: Any, features: np.ndarray, n_levels: int, spacing: str) -> Self:
+    def none(cls) -> Self:
+        return cls(np.empty(0, np.int32), np.empty(0), np.empty(0, bool), np.empty(0))
+
+    @classmethod
+    def fit(cls, X: sparse.csc_array, features: np.ndarray, n_levels: int, spacing: str) -> Self:
         """Cells for those of `features` that vary in `X`."""
         found = [np.empty((4, 0))]
-        for feature, (values, counts) in zip(features, _histograms(X, features), strict=True):
+        for feature in features:
+            values, counts = _histogram(X, feature)
             if len(values) > 1:
                 placed = _place(values, counts, n_levels, spacing)
                 found.append(np.vstack([np.full(placed.shape[1], feature), placed]))
@@ -40,7 +45,29 @@ class Cells:
         variance = cells[2] * (1 - cells[2]) * cells[3]
         kept = np.sort(np.argsort(-variance, kind="stable")[:_MOST_CELLS])
         feature, threshold, share_below, levels = cells[:, kept]
-        return cls(feature.astype(np.int32), threshold, share_below < 0.5, levels.astype(np.int32))
+        return cls(feature.astype(np.int32), threshold, share_below < 0.5, levels / n_levels)
+
+    @classmethod
+    def for_words(cls, X: sparse.csc_array, words: np.ndarray, n_levels: int) -> Self:
+        """Cells for those of `words` that occur in `X`, the commonest first.
+
+        A word's levels lie around its mean value, a factor of √2 apart, and its first cell fires
+        whenever it occurs. Past the commonest few thousand, a word has that cell alone.
+        """
+        counts, totals = np.diff(X.indptr), X.sum(axis=0)
+        words = words[totals[words] > 0]
+        words = words[np.argsort(-counts[words], kind="stable")[:_MOST_WORDS]]
+        cells, most = cls.none(), min(n_levels, _WORD_LEVELS)
+        for some, count in zip(np.split(words, [_MOST_GRADED_WORDS]), (most, 1), strict=True):
+            ladder = 2 ** ((np.arange(count) - (count - 1) / 2) / 2)
+            levels = np.outer(totals[some] / counts[some], ladder)
+            cells += cls(
+                np.repeat(some, count).astype(np.int32),
+                (levels * 2**-0.25 * (np.arange(count) > 0)).ravel(),
+                np.zeros(levels.size, bool),
+                np.diff(levels, prepend=0).ravel(),
+            )
+        return cells
 
     def __len__(self) -> int:
         return len(self.feature)
@@ -49,40 +76,25 @@ class Cells:
         pairs = ((getattr(self, part.name), getattr(other, part.name)) for part in fields(self))
         return type(self)(*map(np.concatenate, pairs))
 
-    def fire(self, X: Any) -> np.ndarray:
-        """The spikes for dense or sparse rows: (cells, rows), boolean."""
-        columns = X.T.tocsr() if sparse.issparse(X) else np.ascontiguousarray(X.T)
-        spikes = np.empty((len(self), X.shape[0]), bool)
-        for cells in batches(len(self)):
-            values = columns[self.feature[cells]]
-            values = values.toarray() if sparse.issparse(values) else values
-            spikes[cells] = (values > self.threshold[cells, None]) ^ self.fires_below[cells, None]
-        return spikes
+    def fire(self, X: sparse.csc_array) -> BitMatrix:
+        """The spikes, (cells, rows)."""
+        arrays = X.data, X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int64)
+        own = (np.require(a, None, "W") for a in (self.feature, self.threshold, self.fires_below))
+        return BitMatrix(fire_cells(*arrays, X.shape[0], *own), X.shape[0])
 
-    def unresolved(self, X: Any) -> np.ndarray:
-        """The features for which no cell tells two rows of `X` apart."""
-        low, high = extremes(X)
-        splits = (low[self.feature] <= self.threshold) & (self.threshold < high[self.feature])
-        return np.setdiff1d(np.flatnonzero(low < high), self.feature[splits])
+    def unresolved(self, X: sparse.csc_array) -> np.ndarray:
+        """The features that have cells, of which none tells two rows of `X` apart."""
+        low, high = (values[self.feature] for values in extremes(X))
+        splits = (low <= self.threshold) & (self.threshold < high)
+        return np.setdiff1d(self.feature[low < high], self.feature[splits])
 
 
-def batches(count: int) -> Iterator[slice]:
-    """Slices of `count` neurons, few enough at a time to hold their spikes as floats."""
-    return gen_batches(count, _BATCH) if count else iter(())
-
-
-def _histograms(X: Any, features: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each feature's distinct values, in order, and how many rows have them."""
-    if not sparse.issparse(X):
-        yield from (np.unique(X[:, feature], return_counts=True) for feature in features)
-        return
-    columns = X.tocsc(copy=True)
-    columns.sum_duplicates()
-    for feature in features:
-        stored = columns.data[columns.indptr[feature] : columns.indptr[feature + 1]]
-        values, counts = np.unique(np.append(stored, 0), return_counts=True)
-        counts[values == 0] += X.shape[0] - len(stored) - 1
-        yield values[counts > 0], counts[counts > 0]
+def _histogram(X: sparse.csc_array, feature: int) -> tuple[np.ndarray, np.ndarray]:
+    """The feature's distinct values, in order, and how many rows have them."""
+    stored = X.data[X.indptr[feature] : X.indptr[feature + 1]]
+    values, counts = np.unique(np.append(stored, 0), return_counts=True)
+    counts[values == 0] += X.shape[0] - len(stored) - 1
+    return values[counts > 0], counts[counts > 0]
 
 
 def _place(values: np.ndarray, counts: np.ndarray, n_levels: int, spacing: str) -> np.ndarray:

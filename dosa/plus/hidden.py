@@ -1,57 +1,60 @@
 """The fixed hidden layer of DOSA+.
 
-Coincidence neurons come first: each fires when at least two of its three cells do. Then comes a
-relay neuron for each cell. `wiring` is (3, coincidence neurons), the cells of each.
+Coincidence neurons come first: each fires when at least two of its cells do. Then comes a relay
+neuron for each cell. `wiring` is (fan-in, coincidence neurons), the cells of each.
 """
-
-from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
 
-from dosa.plus.encoder import batches
+from dosa.plus.kernels.bits import BitMatrix
+from dosa.plus.kernels.firing import fire_coincidences
 
-FAN_IN = 3
+LEAST_FAN_IN, _MOST_FAN_IN = 3, 64
+_MEAN_INPUT = 0.4  # spikes a row; at this, a neuron mostly stands for pairs of words
 
 
-def wire(shares: np.ndarray, n_neurons: int, rng: np.random.Generator) -> np.ndarray:
+def wire(shares: np.ndarray, n_neurons: int, fan_in: int, rng: np.random.Generator) -> np.ndarray:
     """Random wiring in which each cell has its share of the synapses, to within one."""
-    if not (len(shares) and n_neurons):
-        return np.empty((FAN_IN, 0), np.int32)
-    positions = (np.arange(FAN_IN * n_neurons) + rng.random()) / (FAN_IN * n_neurons)
-    cells = np.searchsorted(shares.cumsum()[:-1] / shares.sum(), positions)
-    return rng.permutation(cells).reshape(FAN_IN, n_neurons).astype(np.int32)
+    if not (shares.any() and n_neurons):
+        return np.empty((LEAST_FAN_IN, 0), np.int32)
+    bounds = np.floor(shares.cumsum() / shares.sum() * (fan_in * n_neurons) + rng.random())
+    counts = np.diff(bounds[:-1].clip(max=fan_in * n_neurons), prepend=0, append=fan_in * n_neurons)
+    cells = np.repeat(np.arange(len(shares), dtype=np.int32), counts.astype(int))
+    return rng.permutation(cells).reshape(fan_in, n_neurons)
 
 
-def fire(cell_spikes: np.ndarray, wiring: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    """The layer's spikes, batch by batch: which neurons, and their (neurons, rows) spikes."""
-    for neurons in batches(wiring.shape[1]):
-        a, b, c = cell_spikes[wiring[:, neurons]]
-        yield neurons, a & b | c & (a | b)
-    for cells in batches(len(cell_spikes)):
-        yield slice(cells.start + wiring.shape[1], cells.stop + wiring.shape[1]), cell_spikes[cells]
+def wire_for_words(
+    shares: np.ndarray, rates: np.ndarray, n_neurons: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Wiring for cells that seldom fire, with the fan-in that gives a neuron its mean input.
+
+    The rarest cells are left out, as many as would take that fan-in past its limit.
+    """
+    order = np.argsort(-rates, kind="stable")
+    mean_rates = (shares * rates)[order].cumsum() / shares[order].cumsum()
+    count = max(np.count_nonzero(mean_rates >= _MEAN_INPUT / _MOST_FAN_IN), len(order) // 20, 1)
+    kept = np.zeros_like(shares)
+    kept[order[:count]] = shares[order[:count]]
+    fan_in = round(np.clip(_MEAN_INPUT / mean_rates[count - 1], LEAST_FAN_IN, _MOST_FAN_IN))
+    return wire(kept, n_neurons, fan_in, rng)
 
 
-def weighted_sums(cell_spikes: np.ndarray, wiring: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The layer's spikes times (neurons, labels) `weights`, as (rows, labels)."""
-    total = np.zeros((cell_spikes.shape[1], weights.shape[1]))
-    for neurons, spikes in fire(cell_spikes, wiring):
-        total += spikes.T.astype(np.float32) @ weights[neurons].astype(np.float32)
-    return total
+def coincidences(cell_spikes: BitMatrix, wiring: np.ndarray, *, parity: bool = False) -> BitMatrix:
+    """The coincidence neurons' (neurons, rows) spikes, or the parities of their cells."""
+    packs = fire_coincidences(cell_spikes.packs, np.require(wiring, None, ["C", "W"]), parity)
+    return BitMatrix(packs, cell_spikes.n_columns)
 
 
-def spike_counts(cell_spikes: np.ndarray, wiring: np.ndarray) -> np.ndarray:
-    """For how many rows each neuron fires."""
-    counts = np.zeros(wiring.shape[1] + len(cell_spikes))
-    for neurons, spikes in fire(cell_spikes, wiring):
-        counts[neurons] = np.count_nonzero(spikes, axis=1)
-    return counts
+def fire(cell_spikes: BitMatrix, wiring: np.ndarray) -> BitMatrix:
+    """The whole layer's (neurons, rows) spikes."""
+    return coincidences(cell_spikes, wiring).above(cell_spikes)
 
 
 def synapses(wiring: np.ndarray, n_cells: int) -> tuple[sparse.csr_array, np.ndarray]:
     """The layer as (neurons, cells) weights, and the input at which each neuron fires."""
-    n_coincidence = wiring.shape[1]
-    neurons = np.r_[np.tile(np.arange(n_coincidence), FAN_IN), n_coincidence + np.arange(n_cells)]
+    fan_in, n_coincidence = wiring.shape
+    neurons = np.r_[np.tile(np.arange(n_coincidence), fan_in), n_coincidence + np.arange(n_cells)]
     cells = np.r_[wiring.ravel(), np.arange(n_cells)]
     weights = sparse.csr_array(
         (np.ones(len(cells), np.float32), (neurons, cells)), (n_coincidence + n_cells, n_cells)

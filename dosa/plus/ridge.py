@@ -1,147 +1,200 @@
-"""Ridge regression on the hidden spikes of one block of rows, solved through their kernel.
+"""Ridge regression on all terms of one task's rows, solved through their kernel.
 
-Its terms are the relays' spikes and the parities of the coincidence neurons' three cells.
-A parity is the sum of the three relays less twice the coincidence neuron, so the solution is a
-plain read-out of the layer, and a far better one than a penalty on those weights would give.
+With K = Φ Φᵀ, row weights w and G = (K + diag(λ / w))⁻¹, the dual coefficients are α = G y and the
+weights W = Φᵀ α. A row's leave-one-out error is αᵢ / Gᵢᵢ.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
-from typing import Any
+from math import ceil
 
 import numpy as np
-from numba.extending import intrinsic
-from scipy import sparse
-from scipy.linalg import blas, lapack
+from scipy.linalg import cho_solve, lapack, solve_triangular
+from tqdm import tqdm
 
-from dosa._numerics.jit import kernel
 from dosa._utils.errors import InputError
-from dosa.plus.encoder import batches
-from dosa.plus.hidden import synapses
+from dosa.plus.terms import Design
 
-_PARITY_SHARE = 0.8  # of the kernel's variance; the relays have the rest
+BLOCK_ROWS = 2048
+_ONE_BLOCK_ROWS = 5000
+_PASSES = 2
+_PROBES = 4
 
 
 @dataclass(frozen=True)
 class Solution:
+    weights: np.ndarray  # (terms, labels)
+    held_out: np.ndarray  # (rows, labels): each row's scores, had it been left out
     ridge: float
-    weights: np.ndarray  # (hidden neurons, targets)
-    optimism: np.ndarray  # each row's fitted scores less those it gets when left out
 
 
-class Regression:
-    """The kernel of some rows. `importance` is each relay's prior variance, up to a factor."""
-
-    def __init__(self, cell_spikes: np.ndarray, wiring: np.ndarray, importance: np.ndarray):
-        self.cell_spikes, self.wiring = cell_spikes, wiring
-        self.gram, for_relays = _normalise(_relay_gram(cell_spikes, importance), 1 - _PARITY_SHARE)
-        parity_gram, for_parities = _normalise(_parity_gram(cell_spikes, wiring), _PARITY_SHARE)
-        self.gram += parity_gram
-        variances = np.r_[np.full(wiring.shape[1], for_parities), for_relays * importance]
-        self.variances = variances.astype(np.float32)
-        self.spikes_to_terms = _spikes_to_terms(wiring, len(cell_spikes))
-
-    def solve(self, Y: np.ndarray, ridges: Sequence[float]) -> Solution:
-        """Regress `Y`, less its mean, at the ridge whose leave-one-out scores follow it best."""
-        targets = (Y - Y.mean(axis=0)).astype(np.float32)
-        ridge, dual, errors = max(
-            ((ridge, *_dual_and_errors(self.gram, targets, ridge)) for ridge in ridges),
-            key=lambda found: _merit(targets, errors=found[2]),
-        )
-        dual -= dual.mean(axis=0)
-        relays = (self.cell_spikes[cells] for cells in batches(len(self.cell_spikes)))
-        terms = chain(_parities(self.cell_spikes, self.wiring), relays)
-        products = np.vstack([dual[:0], *(term.astype(np.float32) @ dual for term in terms)])
-        return Solution(ridge, self.readout_along(products), errors - ridge * dual)
-
-    def readout_along(self, directions: np.ndarray) -> np.ndarray:
-        """Weights for the hidden neurons that give the kernel with these (terms, any) vectors."""
-        return self.spikes_to_terms.T @ (self.variances[:, None] * directions)
+def blocks_of(rows: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(rows, ceil(len(rows) / BLOCK_ROWS))
 
 
-def _spikes_to_terms(wiring: np.ndarray, n_cells: int) -> sparse.csr_array:
-    own = -2 * sparse.eye_array(wiring.shape[1] + n_cells, wiring.shape[1], dtype=np.float32)
-    return sparse.hstack([own, synapses(wiring, n_cells)[0]], format="csr")
+def solve(
+    design_of: Callable[[np.ndarray], Design],
+    Y: np.ndarray,
+    weight: np.ndarray,
+    ridges: Sequence[float],
+    rng: np.random.Generator,
+) -> Solution:
+    """Regress the known cells of `Y`, at the ridge whose leave-one-out scores follow them best."""
+    known = ~np.isnan(Y)
+    means = (weight @ np.nan_to_num(Y) / (weight @ known)).astype(np.float32)
+    targets = np.where(known, Y - means, np.float32(0))
+    sample = np.sort(rng.permutation(len(Y))[:BLOCK_ROWS])
+    # More rows than the sample have nearer neighbours, and do best with a somewhat lower ridge.
+    lower = max(len(sample) / len(Y), 1 / 3)
+    if len(Y) <= _ONE_BLOCK_ROWS:
+        design = design_of(np.arange(len(Y)))
+        gram = design.gram()
+        some = gram if len(sample) == len(Y) else gram[np.ix_(sample, sample)]
+        ridge = lower * _best_ridge(some, targets[sample], known[sample], weight[sample], ridges)
+        dual, diagonal = _dual_and_diagonal(gram, ridge / weight, targets, known)
+        weights = design.transposed_times(dual)
+    else:
+        some = design_of(sample).gram()
+        ridge = lower * _best_ridge(some, targets[sample], known[sample], weight[sample], ridges)
+        weights, dual, diagonal = _by_blocks(design_of, ridge / weight, targets, known, rng)
+    weights[0] += means
+    return Solution(weights, Y - dual / diagonal, ridge)
 
 
-def _dual_and_errors(
-    gram: np.ndarray, targets: np.ndarray, ridge: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Dual coefficients and leave-one-out errors, with an intercept that is not penalised."""
-    # The constant removes the direction of the intercept, which centring left without variance.
-    system = gram + np.float32(1 / len(gram))
-    system[np.diag_indices_from(system)] += ridge
+def fitted_weights(design: Design, targets: np.ndarray, ridge: float) -> np.ndarray:
+    """W for one block of rows and one ridge."""
+    factor = _factor(design.gram(), np.full(len(targets), ridge))
+    return design.transposed_times(cho_solve((factor, True), targets, check_finite=False))
+
+
+def _best_ridge(
+    gram: np.ndarray,
+    targets: np.ndarray,
+    known: np.ndarray,
+    weight: np.ndarray,
+    ridges: Sequence[float],
+) -> float:
+    """Climb from the middle of the grid. For this choice an unknown cell is its label's mean.
+
+    The merit is the left-out scores' correlation with the targets, less their relative squared
+    error. Like a threshold, the first ignores scale; the second decides where signal is scarce.
+    """
+    grid, merits = sorted(ridges), {}
+    spread = np.sqrt(np.mean(targets**2, axis=0)).clip(min=1e-9)
+    varies = targets.std(axis=0) > 1e-6
+
+    def merit(at: int) -> float:
+        if at not in merits:
+            dual, diagonal = _dual_and_diagonal(gram, grid[at] / weight, targets, None)
+            errors = known * dual / diagonal
+            scores = targets - errors
+            correlation = (targets * scores).mean(axis=0) / scores.std(axis=0).clip(min=1e-9)
+            merits[at] = varies @ (correlation / spread - np.mean((errors / spread) ** 2, axis=0))
+        return merits[at]
+
+    at = len(grid) // 2
+    for direction in (1, -1):
+        while 0 <= at + direction < len(grid) and merit(at + direction) > merit(at):
+            at += direction
+    return grid[at]
+
+
+def _by_blocks(
+    design_of: Callable[[np.ndarray], Design],
+    ridges: np.ndarray,
+    targets: np.ndarray,
+    known: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """W, α and G's diagonal by block Gauss–Seidel, in time that is linear in the rows.
+
+    A step solves for a random block b with the others fixed: α_b += G_b (y_b − Φ_b W − λ α_b).
+    The result is the mean over the last pass. A block overstates its rows' leverages 1 − λ Gᵢᵢ, so
+    they are scaled to their true mean, which random signs z give: E[zᵢ (G z)ᵢ] = Gᵢᵢ.
+    """
+    n_rows, n_labels = targets.shape
+    probes = rng.choice(np.array([-1, 1], np.float32), (n_rows, _PROBES))
+    targets, known = np.hstack([targets, probes]), np.hstack([known, probes != 0])
+    dual, diagonal = np.zeros_like(targets), np.empty_like(targets)
+    ridges = ridges.astype(np.float32)[:, None]
+    weights = lag = np.zeros((), np.float32)
+    total = _PASSES * n_rows
+    with tqdm(desc="Fitting", total=total, unit="row", delay=2, leave=False, disable=None) as bar:
+        for passes_left in reversed(range(_PASSES)):
+            blocks = blocks_of(rng.permutation(n_rows))
+            for number, rows in enumerate(blocks):
+                design = design_of(rows)
+                residuals = targets[rows] - ridges[rows] * dual[rows]
+                if weights.ndim:
+                    residuals -= design.times(weights)
+                system = design.gram(), ridges[rows, 0], residuals
+                if passes_left and known[rows].all():
+                    step = cho_solve((_factor(*system[:2]), True), residuals, check_finite=False)
+                else:
+                    step, diagonal[rows] = _dual_and_diagonal(*system, known[rows])
+                change = design.transposed_times(step)
+                dual[rows] += step
+                weights = weights + change
+                if not passes_left:
+                    lag = lag + number / len(blocks) * change
+                bar.update(len(rows))
+    leverage = 1 - ridges * diagonal
+    true_mean = 1 - np.mean(ridges * probes * dual[:, n_labels:])
+    leverage *= np.clip(true_mean / leverage[:, -1].mean(), 0, 1)
+    return (
+        (weights - lag)[:, :n_labels],
+        dual[:, :n_labels],
+        ((1 - leverage) / ridges)[:, :n_labels],
+    )
+
+
+def _factor(gram: np.ndarray, ridges: np.ndarray) -> np.ndarray:
+    system = gram.copy()
+    system[np.diag_indices_from(system)] += ridges
     factor, failed = lapack.spotrf(system.T, lower=True, overwrite_a=True)
     if failed:
-        raise InputError(f"A ridge of {ridge:g} is too small for these rows. Use larger ridges.")
-    inverse, _ = lapack.strtri(factor, lower=True, overwrite_c=True)
-    dual = inverse.T @ (inverse @ targets)
-    diagonal = np.einsum("ij,ij->j", inverse, inverse) - 1 / ((1 + ridge) * len(gram))
-    return dual, dual / diagonal[:, None]
+        raise InputError(
+            f"A ridge of {ridges.min():g} is too small for these rows. Use larger ridges, or less "
+            "extreme sample weights."
+        )
+    return factor
 
 
-def _merit(targets: np.ndarray, errors: np.ndarray) -> float:
-    """Correlation of the left-out scores with the targets, less their relative squared error.
+def _dual_and_diagonal(
+    gram: np.ndarray, ridges: np.ndarray, targets: np.ndarray, known: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """α, and for each label the diagonal of the G of its known rows.
 
-    Like a threshold, the first ignores scale; the second decides where there is little signal.
+    One inverse serves all labels: without the rows u, it is G − G[:, u] G[u, u]⁻¹ G[u, :].
     """
-    scores, spread = targets - errors, targets.std(axis=0).clip(min=1e-9)
-    correlation = (targets * scores).mean(axis=0) / spread / scores.std(axis=0).clip(min=1e-9)
-    return float(np.mean(correlation - np.mean((errors / spread) ** 2, axis=0)))
+    root, _ = lapack.strtri(_factor(gram, ridges), lower=True, overwrite_c=True)
+    dual = root.T @ (root @ targets)
+    diagonal = np.repeat(np.einsum("ij,ij->j", root, root)[:, None], targets.shape[1], axis=1)
+    if known is None or known.all():
+        return dual, diagonal
+    inverse, _ = lapack.slauum(root, lower=True, overwrite_c=True)
+    inverse += np.tril(inverse, -1).T
+    for unknown, labels in _with_same_unknown_rows(known):
+        if len(unknown) > 0.4 * len(gram):  # the known rows alone are the smaller problem
+            rows = np.flatnonzero(known[:, labels[0]])
+            if len(rows):
+                at = np.ix_(rows, labels)
+                own = gram[np.ix_(rows, rows)], ridges[rows], targets[at]
+                dual[at], diagonal[at] = _dual_and_diagonal(*own, None)
+        else:
+            crossing = inverse.T[unknown]
+            corner = _factor(crossing[:, unknown], np.zeros(len(unknown)))
+            sides = np.hstack([crossing, dual[np.ix_(unknown, labels)]])
+            sides = solve_triangular(corner, sides, lower=True, check_finite=False)
+            crossing, excess = np.hsplit(sides, [len(gram)])
+            dual[:, labels] -= crossing.T @ excess
+            diagonal[:, labels] -= np.einsum("ij,ij->j", crossing, crossing)[:, None]
+    return dual * known, np.where(known, diagonal, np.float32(1))
 
 
-def _normalise(gram: np.ndarray, variance: float) -> tuple[np.ndarray, float]:
-    """Centre a kernel and scale its mean diagonal to `variance`, in place; also that factor."""
-    means = gram.mean(axis=0, dtype=float)
-    gram -= means
-    gram -= (means - means.mean())[:, None]
-    found = float(gram.diagonal().mean())
-    factor = variance / found if found > 1e-9 else 0.0
-    gram *= factor
-    return gram, factor
-
-
-def _relay_gram(cell_spikes: np.ndarray, importance: np.ndarray) -> np.ndarray:
-    gram = np.zeros((cell_spikes.shape[1],) * 2, np.float32, order="F")
-    for cells in batches(len(cell_spikes)):
-        terms = cell_spikes[cells].astype(np.float32)
-        terms -= terms.mean(axis=1, keepdims=True)
-        terms *= np.sqrt(importance[cells, None], dtype=np.float32)
-        gram = blas.ssyrk(1.0, terms.T, beta=1.0, c=gram, overwrite_c=True)
-    return gram.T + np.triu(gram, 1)
-
-
-def _parities(cell_spikes: np.ndarray, wiring: np.ndarray) -> Iterator[np.ndarray]:
-    for neurons in batches(wiring.shape[1]):
-        a, b, c = cell_spikes[wiring[:, neurons]]
-        yield a ^ b ^ c
-
-
-def _parity_gram(cell_spikes: np.ndarray, wiring: np.ndarray) -> np.ndarray:
-    """Minus half the Hamming distances, which centring turns into the products."""
-    bits = np.zeros((cell_spikes.shape[1], -(-wiring.shape[1] // 64) * 8), np.uint8)
-    start = 0
-    for parities in _parities(cell_spikes, wiring):
-        packed = np.packbits(np.ascontiguousarray(parities.T), axis=1)
-        bits[:, start : start + packed.shape[1]] = packed
-        start += packed.shape[1]
-    return _hamming(bits.view(np.uint64)) / np.float32(-2)
-
-
-@intrinsic
-def _count_bits(_context: Any, word: Any) -> Any:
-    return word(word), lambda _context, builder, _signature, words: builder.ctpop(words[0])
-
-
-@kernel
-def _hamming(words: np.ndarray) -> np.ndarray:
-    distances = np.zeros((len(words), len(words)), np.float32)
-    for start in range(0, len(words), 32):  # so many rows stay in the cache
-        for other in range(start + 1, len(words)):
-            for row in range(start, min(start + 32, other)):
-                a, b, total = words[row], words[other], np.uint64(0)
-                for word in range(len(a)):
-                    total += _count_bits(a[word] ^ b[word])
-                distances[row, other] = distances[other, row] = total
-    return distances
+def _with_same_unknown_rows(known: np.ndarray) -> Iterator[tuple[np.ndarray, list[int]]]:
+    groups: dict[bytes, list[int]] = {}
+    for label in np.flatnonzero(~known.all(axis=0)):
+        groups.setdefault(known[:, label].tobytes(), []).append(label)
+    for labels in groups.values():
+        yield np.flatnonzero(~known[:, labels[0]]), labels

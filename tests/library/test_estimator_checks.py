@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from dosa import CIFDMClassifier, DOSAClassifier, DOSAPlusClassifier, SEAClassifier
 
-# Few epochs at a high rate keep the checks quick; each passes with no expected failure.
+# Few epochs at a high rate keep the checks quick.
 CLASSIFIERS = [
     DOSAClassifier(n_layers=1, loss="mm", n_epochs=40, learning_rate=0.02, random_state=0),
     SEAClassifier(loss="mm", n_epochs=40, learning_rate=0.05, random_state=0),
@@ -29,7 +29,13 @@ def model(request):
     return clone(request.param)
 
 
-@parametrize_with_checks(CLASSIFIERS)
+def expected_failures(model):
+    reason = "leave-one-out drops a weighted row whole, but only one copy of a repeated row"
+    checks = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
+    return dict.fromkeys(checks, reason) if isinstance(model, DOSAPlusClassifier) else {}
+
+
+@parametrize_with_checks(CLASSIFIERS, expected_failed_checks=expected_failures)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -8,7 +8,7 @@ from sklearn.exceptions import NotFittedError
 from snntorch.import_nir import import_from_nir
 from spikingjelly.activation_based import layer, neuron
 
-from dosa import DOSAClassifier, DOSAPlusClassifier, SEAClassifier, exchange, export_nir
+from dosa import DOSAClassifier, DOSAPlusClassifier, SEAClassifier, export_nir
 from dosa._utils.errors import InputError
 from dosa.baselines import EveryLabel
 
@@ -64,7 +64,7 @@ def test_what_cannot_be_exported_is_refused_and_leaves_no_file(tmp_path, monkeyp
         export_nir(DOSAPlusClassifier(), path)
     with pytest.raises(InputError, match="ReLU"):
         export_nir(DOSAClassifier(neuron="relu", n_epochs=1).fit(X, Y), path)
-    monkeypatch.setattr(exchange, "_MOST_WEIGHTS", 1000)
+    monkeypatch.setattr("dosa.io.nir._MOST_WEIGHTS", 1000)
     with pytest.raises(InputError, match="fewer neurons"):
         export_nir(DOSAPlusClassifier(n_neurons=64).fit(X, Y), path)
     assert not list(tmp_path.iterdir())

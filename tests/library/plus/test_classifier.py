@@ -1,6 +1,8 @@
+import gzip
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,9 +12,10 @@ from scipy import sparse
 from dosa import DOSAPlusClassifier, load_model, save_model
 from dosa._utils.errors import InputError
 from dosa.baselines import TunedLogistic
+from dosa.continual import class_incremental
 from dosa.datasets import load
-from dosa.metrics import label_f1, macro_f1
-from dosa.plus import training
+from dosa.metrics import label_f1, macro_f1, mean_average_precision
+from dosa.plus import learning
 
 
 def plus(**arguments):
@@ -36,6 +39,29 @@ def clusters(kinds, seed):
     ]
 
 
+def texts(count, seed, n_words=600):
+    """Word counts of rows of very unlike lengths, each about one or two of six topics."""
+    rng = np.random.default_rng(seed)
+    Y = np.eye(6)[rng.integers(6, size=count)] + (rng.random((count, 6)) < 0.1) > 0
+    rates = 1 + 12 * np.repeat(Y, 100, axis=1) * (np.arange(600) % 100 < 20)
+    X = rng.poisson(rates / rates.sum(axis=1, keepdims=True) * rng.lognormal(3, 0.8, (count, 1)))
+    X = sparse.csr_array(X.astype(float))
+    X.resize(count, n_words)
+    return X, Y.astype(float)
+
+
+def class_by_class(model, X, Y, tasks=3):
+    for task in class_incremental(Y, tasks=tasks):
+        model.fit_task(X[task.rows], Y[np.ix_(task.rows, task.labels)])
+    return model
+
+
+def stream(model, X, Y, size, method="partial_fit", **arguments):
+    for start in range(0, len(Y), size):
+        getattr(model, method)(X[start : start + size], Y[start : start + size], **arguments)
+    return model
+
+
 X, Y = rows(400, 1)
 X_TEST, Y_TEST = rows(500, 2)
 
@@ -51,15 +77,6 @@ def test_tuned_thresholds_find_a_rare_and_uncertain_label():
     y, y_test = (rng.random((len(x), 1)) < 0.3 * x[:, :1] ** 2 for x in (X, X_TEST))
     tuned, at_half = (plus(tune_thresholds=on).fit(X, y).score(X_TEST, y_test) for on in (1, 0))
     assert tuned > at_half + 0.15
-
-
-def test_blocks_of_rows_learn_about_as_well_as_one(monkeypatch):
-    whole = plus().fit(X, Y)
-    monkeypatch.setattr(training, "_ONE_BLOCK_ROWS", 100)
-    monkeypatch.setattr(training, "_SMALLEST_BLOCK_ROWS", 100)
-    blocks = plus().fit(X, Y)
-    assert not np.array_equal(blocks.readout_.weights, whole.readout_.weights)
-    assert blocks.score(X_TEST, Y_TEST) > whole.score(X_TEST, Y_TEST) - 0.06
 
 
 def test_sparse_rows_give_the_same_model():
@@ -108,7 +125,7 @@ def test_a_task_with_rows_of_the_same_kind_changes_no_earlier_score():
 def test_contrast_keeps_labels_off_other_tasks_rows(tasks):
     scores = []
     for contrast in (False, True):
-        learner = plus(contrast_tasks=contrast)
+        learner = plus(contrast_tasks=contrast, other_rows="unknown")
         for kinds in tasks:
             x, y = clusters(kinds, seed=10 + kinds[0])
             learner.fit_task(x, y[:, kinds])
@@ -129,9 +146,8 @@ def test_a_label_that_comes_back_improves_and_takes_no_more_memory():
 
 def test_a_task_with_one_value_of_a_label_does_not_erase_it():
     learner = plus().fit_task(X, Y[:, :1], labels=["sky"])
-    before = learner.decision_function(X_TEST)
-    learner.fit_task(X[:30], np.zeros((30, 1)), labels=["sky"])
-    np.testing.assert_array_equal(learner.decision_function(X_TEST), before)
+    learner.fit_task(X_TEST[Y_TEST[:, 0] == 0][:30], np.zeros((30, 1)), labels=["sky"])
+    assert learner.score(X_TEST, Y_TEST[:, :1]) > 0.95
 
 
 def test_the_size_does_not_grow_with_the_rows():
@@ -150,15 +166,16 @@ def test_a_saved_learner_goes_on_as_the_original_would(tmp_path):
     np.testing.assert_array_equal(*scores)
 
 
-def test_spikingjelly_gives_the_same_scores_from_spikes_alone():
-    learner = plus().fit_task(X[:200], Y[:200, :2]).fit_task(X[200:] + 2, Y[200:, 2:])
-    network, spikes, hidden = learner.to_spikingjelly(), learner.encode(X_TEST), []
+@pytest.mark.parametrize(("x", "y"), [(X, Y), texts(400, 1)], ids=["table", "words"])
+def test_spikingjelly_gives_the_same_scores_from_spikes_alone(x, y):
+    learner = plus().fit_task(x[:200], y[:200, :2]).fit_task(x[200:] * 3, y[200:, 2:])
+    network, spikes, hidden = learner.to_spikingjelly(), learner.encode(x), []
     network.backbone.register_forward_hook(lambda _module, _inputs, output: hidden.append(output))
     network(torch.ones(spikes.shape))  # leaves potentials behind
     positive, negative = network(torch.from_numpy(spikes))
     assert np.unique(spikes).tolist() == hidden[-1].unique().tolist() == [0, 1]
     difference = learner.readout_.unit * (positive - negative).numpy()
-    np.testing.assert_array_equal(difference, learner.decision_function(X_TEST))
+    np.testing.assert_array_equal(difference, learner.decision_function(x))
 
 
 def test_operations_equal_a_count_on_the_spikingjelly_network():
@@ -175,9 +192,131 @@ def test_operations_equal_a_count_on_the_spikingjelly_network():
     assert counts["dense_operations"] > counts["accumulates"]
 
 
+def test_normalising_helps_with_words():
+    (x, y), (x_test, y_test) = texts(400, 1), texts(2000, 2)
+    on, off = (plus(normalise_words=on).fit(x, y).score(x_test, y_test) for on in (True, False))
+    assert on > off + 0.01
+
+
+def test_very_wide_rows_and_words_that_come_later():
+    (x, y), (x_test, y_test) = texts(400, 1, 200_000), texts(400, 2, 200_000)
+    early = x[:200] @ sparse.diags_array((np.arange(200_000) < 300) * 1.0)
+    learner = plus().fit_task(early, y[:200, :3]).fit_task(x, y[:, 3:])
+    assert macro_f1(y_test[:, 3:], learner.predict(x_test)[:, 3:]) > 0.7
+
+
+@pytest.mark.parametrize("data", [texts, lambda count, seed: clusters([*range(6)] * 2, seed)])
+def test_class_by_class_comes_close_to_joint_training(data):
+    (x, y), (x_test, y_test) = data(600, 1), data(1000, 2)
+    auto, negative, unknown = (
+        class_by_class(plus(other_rows=kind, contrast_tasks=False), x, y)
+        for kind in ("auto", "negative", "unknown")
+    )
+    joint = plus().fit(x, y)
+    np.testing.assert_array_equal(auto.predict(x_test), negative.predict(x_test))
+    precisions = [
+        mean_average_precision(y_test, m.decision_function(x_test)) for m in (auto, joint)
+    ]
+    assert precisions[0] > precisions[1] - 0.02
+    assert auto.score(x_test, y_test) > joint.score(x_test, y_test) - 0.04
+    assert auto.score(x_test, y_test) > unknown.score(x_test, y_test) + 0.03
+
+
+def test_tasks_that_each_ask_for_one_class_of_two_are_not_class_incremental():
+    first, second = (np.column_stack([y, 1 - y]) for y in (Y[:200, 0], Y[200:, 1]))
+    learner = plus().fit_task(X[:200], first).fit_task(X[200:], second)
+    assert macro_f1(Y_TEST[:, :2], learner.predict(X_TEST)[:, [0, 2]]) > 0.93
+
+
+def test_a_stream_ends_near_one_fit_and_keeps_no_rows():
+    learner = stream(plus(n_neurons=256), X, Y, 20)
+    assert (
+        learner.score(X_TEST, Y_TEST) > plus(n_neurons=256).fit(X, Y).score(X_TEST, Y_TEST) - 0.03
+    )
+    assert learner.model_.state.first_rows is None
+
+
+@pytest.mark.parametrize("method", ["partial_fit", "fit_task"])
+def test_it_learns_one_row_at_a_time(method, monkeypatch):
+    monkeypatch.setattr(learning, "WARM_UP_ROWS", 25)
+    learner = stream(plus(n_neurons=16), X[:60], Y[:60, :2], 1, method, labels=["a", "b"])
+    assert learner.score(X_TEST, Y_TEST[:, :2]) > 0.88
+
+
+def test_a_stream_learns_a_late_label_of_a_feature_that_was_constant():
+    learner = plus(n_neurons=64).partial_fit(X[:200] * [1, 0, 1, 1, 1, 1], Y[:200, :1])
+    stream(learner, X[200:], Y[200:, :2], 20)
+    assert learner.label_names_ == ["label0", "label1"]
+    assert label_f1(Y_TEST[:, :2], learner.predict(X_TEST)).min() > 0.9
+
+
+def test_one_wild_row_costs_little():
+    wild = plus().fit(np.vstack([np.full(6, -9999), X]), np.vstack([Y[0], Y]))
+    assert wild.score(X_TEST, Y_TEST) > plus().fit(X, Y).score(X_TEST, Y_TEST) - 0.02
+
+
+def test_probabilities_come_close_to_the_true_ones():
+    x = np.random.default_rng(0).random((1200, 3))
+    chance = 1 / (1 + np.exp(-6 * (x[:, :2] - [0.5, 0.9])))
+    y = np.random.default_rng(1).random(chance.shape) < chance
+    assert abs(plus().fit(x[:900], y[:900]).predict_proba(x[900:]) - chance[900:]).mean() < 0.07
+
+
+def test_sample_weights_decide_between_rows_that_disagree():
+    x, y = np.vstack([X, X]), np.vstack([Y[:, :1], 1 - Y[:, :1]])
+    weight = np.repeat([1, 0.01], 400)
+    assert plus().fit(x, y, weight).score(X_TEST, Y_TEST[:, :1]) > 0.9
+    assert plus().fit(x, y, weight[::-1]).score(X_TEST, 1 - Y_TEST[:, :1]) > 0.9
+    without = plus().fit(x, y, weight.round()).decision_function(X_TEST)
+    np.testing.assert_array_equal(without, plus().fit(X, Y[:, :1]).decision_function(X_TEST))
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "deciding"), [(X, Y, [1]), (*texts(400, 1), range(100, 120))], ids=["table", "words"]
+)
+def test_an_explanation_adds_up_and_finds_the_deciding_features(x, y, deciding):
+    model = plus().fit(x, y)
+    shares, baseline = model.explain(x, "label1")
+    np.testing.assert_allclose(shares.sum(axis=1) + baseline, model.decision_function(x)[:, 1])
+    gaps = shares[y[:, 1] == 1].mean(axis=0) - shares[y[:, 1] == 0].mean(axis=0)
+    assert gaps[deciding].sum() > 0.6 * gaps.sum() > 0
+    with pytest.raises(InputError, match="no label 'label9'"):
+        model.explain(x, "label9")
+
+
+def test_without_its_learning_state_it_only_predicts():
+    model = plus().fit(X, Y)
+    light = model.without_learning_state()
+    np.testing.assert_array_equal(light.predict_proba(X), model.predict_proba(X))
+    assert len(pickle.dumps(light)) < len(pickle.dumps(model)) / 10
+    with pytest.raises(InputError, match="without its learning state"):
+        light.partial_fit(X, Y)
+    model.partial_fit(X, Y)
+
+
+def test_a_model_of_the_first_release_takes_a_stream():
+    folder = Path(__file__).parents[1] / "released" / "0.1.0"
+    model = pickle.loads(gzip.decompress((folder / "DOSAPlusClassifier.pkl.gz").read_bytes()))
+    x = np.random.default_rng(0).normal(size=(600, model.n_features_in_))
+    y = x[:, :3] > 0
+    before = model.score(x[300:], y[300:])
+    with pytest.raises(InputError, match="earlier release"):
+        model.predict_proba(x)
+    assert model.partial_fit(x[:1], y[:1]).score(x[300:], y[300:]) > before - 0.02
+    assert stream(model, x[1:300], y[1:300], 50).score(x[300:], y[300:]) > max(before, 0.9)
+    assert np.mean((model.predict_proba(x[300:]) - y[300:]) ** 2) < 0.1
+
+
 @pytest.mark.parametrize(
     "argument",
-    [{"n_neurons": -1}, {"n_levels": 0}, {"spacing": "log"}, {"ridges": 1.0}, {"ridges": [0]}],
+    [
+        {"n_neurons": -1},
+        {"n_levels": 0},
+        {"spacing": "log"},
+        {"ridges": 1.0},
+        {"ridges": [0]},
+        {"other_rows": "no"},
+    ],
 )
 def test_a_bad_argument_is_named(argument):
     with pytest.raises(InputError, match=next(iter(argument))):

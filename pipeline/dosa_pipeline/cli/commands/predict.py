@@ -65,7 +65,7 @@ def run(arguments: Namespace) -> None:
             block = X[start : start + _ROWS_AT_ONCE]
             rows = _rows(model, block, arguments.probabilities) if block.shape[0] else []
             if start == 0:  # only now, so that a refusal prints nothing
-                writer.writerow([heading, *map(_as_text, names)])
+                writer.writerow([heading, *map(as_text, names)])
             writer.writerows(rows)
             progress.update(len(rows))
     warn(str(warning.message) for warning in caught)
@@ -80,7 +80,7 @@ def _rows(model: Any, X: Any, probabilities: bool) -> list[list[str]]:
     rows = []
     for said, row in zip((scores > 0).tolist(), figures.tolist(), strict=True):
         labels = "|".join(filter(None, (pair[yes] for pair, yes in zip(words, said, strict=True))))
-        rows.append([_as_text(labels), *(f"{figure:.6g}" for figure in row)])
+        rows.append([as_text(labels), *(f"{figure:.6g}" for figure in row)])
     return rows
 
 
@@ -92,6 +92,6 @@ def _words(model: Any, label: str) -> list[str]:
     return [f"{prefix}{value}" for value in model.label_classes_[label]]
 
 
-def _as_text(cell: str) -> str:
+def as_text(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

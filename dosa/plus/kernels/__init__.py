@@ -1,0 +1,1 @@
+"""The compiled parts of DOSA+. Spikes are bits, 64 to a pack."""

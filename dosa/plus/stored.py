@@ -1,0 +1,91 @@
+"""A model as named arrays, and back."""
+
+from dataclasses import fields, is_dataclass
+from typing import Any, get_args
+
+import numpy as np
+
+from dosa._utils.state import Arrays, group_of, join_groups
+from dosa.plus.encoder import Cells
+from dosa.plus.held_out import Calibration, HeldOutScores
+from dosa.plus.layers import FixedLayers
+from dosa.plus.learning import PlusModel
+from dosa.plus.readout import Readout
+from dosa.plus.running import MOST_TERMS
+from dosa.plus.state import LearningState
+from dosa.plus.tasks import TaskRates
+from dosa.plus.words import Normaliser
+
+
+def to_arrays(part: Any) -> Arrays:
+    """The keys are the paths of the fields, such as "layers.cells.step", and part of the format."""
+    arrays = {name: value for name, value in vars(part).items() if isinstance(value, np.ndarray)}
+    inner = {name: to_arrays(value) for name, value in vars(part).items() if is_dataclass(value)}
+    return arrays | join_groups(**inner)
+
+
+def from_arrays(arrays: Arrays, kind: Any = PlusModel) -> Any:
+    parts = {}
+    for field in fields(kind):
+        inner, *optional = get_args(field.type) or [field.type]
+        if not is_dataclass(inner):
+            parts[field.name] = arrays[field.name]
+        else:
+            group = group_of(arrays, field.name)
+            parts[field.name] = from_arrays(group, inner) if group or not optional else None
+    return kind(**parts)
+
+
+def from_format_1(old: Arrays, n_features: int, n_levels: int) -> PlusModel:
+    """Format 1 has the same network without a normaliser, and no sums or held-out scores."""
+    cells = Cells(old["feature"], old["threshold"], old["fires_below"], old["levels"] / n_levels)
+    layers = FixedLayers(
+        Normaliser.without_words(n_features), cells, old["wiring"], np.zeros(n_features)
+    )
+    readout = Readout(old["weights"], old["bias"], old["unit"])
+    tasks = TaskRates(old["rates"], old["sizes"], old["home"], old["prevalence"])
+    # A label's mean estimate on its task's rows is its prevalence there, which gives its threshold.
+    rates = tasks.rates[:, tasks.task.clip(min=0)]
+    means = readout.unit * (np.sum(rates * readout.weights, axis=0) + readout.bias)
+    calibration = Calibration(tasks.prevalence - means, np.zeros(len(means)), np.zeros(len(means)))
+    variance = (tasks.prevalence * (1 - tasks.prevalence)).clip(min=0.01)
+    held_out = HeldOutScores.of_uncounted(old["evidence"] / variance)  # which was rows × variance
+    n_rows = np.array(max(tasks.sizes.sum(), held_out.rows.max()), float)
+    return PlusModel(
+        layers, readout, calibration, LearningState(n_rows, np.array(1.0), held_out, tasks)
+    )
+
+
+def check(model: PlusModel, n_features: int) -> None:
+    """Raise ValueError unless the arrays fit each other. The kernels trust their indices."""
+    layers, state, n_labels = model.layers, model.state, len(model.readout.bias)
+    for_labels = [model.readout.unit, *vars(model.calibration).values()]
+    sound = {
+        "cells": _have_length(vars(layers.cells).values(), len(layers.cells))
+        and _index(layers.cells.feature, n_features),
+        "gains": _have_length([layers.normaliser.gain, layers.constant], n_features),
+        "synapses": layers.wiring.ndim == 2 and _index(layers.wiring, len(layers.cells)),
+        "weights": model.readout.weights.shape == (layers.n_hidden, n_labels)
+        and _have_length(for_labels, n_labels),
+    }
+    if state:
+        for_labels = [*vars(state.held_out).values(), state.tasks.task, state.tasks.prevalence]
+        sound["counts"] = _have_length(for_labels, n_labels)
+        sound["rates"] = state.tasks.rates.shape == (layers.n_hidden, len(state.tasks.sizes))
+    if state and state.running:
+        terms = state.running.terms
+        sound["sums"] = (
+            _have_length([terms.ramp, terms.slope], len(layers.cells))
+            and _index(terms.ramp, MOST_TERMS)
+            and state.running.factor.shape == (len(terms) * (len(terms) + 1) // 2,)
+        )
+    for name in (name for name, fits in sound.items() if not fits):
+        raise ValueError(f"its {name} do not fit the rest")
+
+
+def _have_length(arrays: Any, length: int) -> bool:
+    return all(len(array) == length for array in arrays)
+
+
+def _index(indices: np.ndarray, length: int) -> bool:
+    return indices.dtype.kind == "i" and bool(((indices >= 0) & (indices < length)).all())
