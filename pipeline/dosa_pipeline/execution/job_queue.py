@@ -35,8 +35,8 @@ class JobQueue:
         entry = (-job.work_per_fit * len(job.fits), next(self._arrivals), job)
         insort(self._lines["cuda" if self._wants_gpu(job) else "cpu"], entry)
 
-    def has(self, device: str) -> bool:
-        return bool(self._lines[device])
+    def length(self, device: str) -> int:
+        return len(self._lines[device])
 
     def take(self, device: str) -> Job:
         line = self._lines[device]

@@ -37,7 +37,7 @@ def queue_of(device, *jobs):
 
 
 def drain(queue, device):
-    return [queue.take(device).name for _ in iter(lambda: queue.has(device), False)]
+    return [queue.take(device).name for _ in range(queue.length(device))]
 
 
 def test_the_most_work_comes_first_and_equals_keep_their_order():

@@ -4,7 +4,7 @@ import logging
 import os
 import time
 import warnings
-from collections import Counter, deque
+from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +20,7 @@ from dosa._utils.errors import InputError
 from dosa_pipeline.config import RaySettings
 from dosa_pipeline.execution.agenda import Agenda
 from dosa_pipeline.execution.cluster.connection import can_hold, cluster_address
-from dosa_pipeline.execution.cluster.trial import FitTrial, JobParcel
+from dosa_pipeline.execution.cluster.trial import FitTrial
 from dosa_pipeline.execution.fitting import Outcome
 from dosa_pipeline.execution.job_queue import DEVICES, JobQueue
 from dosa_pipeline.execution.runner import JobRunner
@@ -45,7 +45,7 @@ def sweep_on_ray(
     most_pending = int(ray.cluster_resources().get("CPU", 0)) + 1
     if cluster_address(settings):
         most_pending = max(most_pending, _PENDING_FOR_AUTOSCALER)
-    os.environ["TUNE_MAX_PENDING_TRIALS_PG"] = str(2 * most_pending)
+    os.environ["TUNE_MAX_PENDING_TRIALS_PG"] = "1000000"  # the feed keeps count instead
     feed = _Feed(JobQueue(device, agenda.data), most_pending)
     groups = {each: tune.PlacementGroupFactory([_needs(settings, each)]) for each in DEVICES}
     datasets = {job.dataset for job in jobs} | agenda.searched_datasets
@@ -89,22 +89,31 @@ class _AllSettled(Exception):
 
 
 class _Feed(Searcher):
-    """Makes a trial of the queue's next job whenever Tune has too few pending."""
+    """Makes trials: one for each worker that has become free, and some that wait for new workers.
+
+    A trial gets its job only when it starts. Tune would otherwise give a free worker to the oldest
+    pending trial, and so kill the worker that is just starting for that one.
+    """
 
     def __init__(self, queue: JobQueue, most_pending: int) -> None:
         super().__init__()
         self.queue, self._most_pending = queue, most_pending
         self.pending: dict[str, set[str]] = {device: set() for device in DEVICES}
-        self.jobs: dict[str, Job] = {}  # of the trials that still owe their outcomes
+        self.idle_since: dict[str, dict[str, float]] = {device: {} for device in DEVICES}
+        self.freed: list[str] = []  # the devices of the workers that wait for a trial
 
     def suggest(self, trial_id: str) -> dict[str, Any] | None:
-        waiting = filter(self.queue.has, DEVICES)
-        device = min(waiting, key=lambda device: len(self.pending[device]), default=None)
-        if device is None or len(self.pending[device]) >= self._most_pending:
+        device = (
+            self.freed.pop() if self.freed else next(filter(self._lacks_workers, DEVICES), None)
+        )
+        if device is None:
             return None
         self.pending[device].add(trial_id)
-        self.jobs[trial_id] = self.queue.take(device)
-        return {"parcel": JobParcel(self.jobs[trial_id]), "device": device}
+        return {"device": device}
+
+    def _lacks_workers(self, device: str) -> bool:
+        unserved = self.queue.length(device) - len(self.idle_since[device])
+        return len(self.pending[device]) < min(unserved, self._most_pending)
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         pass
@@ -114,39 +123,28 @@ class _Feed(Searcher):
 
 
 class _Handover(FIFOScheduler):
-    """Starts the oldest trial first, and ends a finished one when its worker has a successor.
+    """Ends a finished trial when there is a job for its worker, or none is to be expected.
 
-    Tune kills a worker that no pending trial needs. A search's next fits may be a moment away, and
-    a new worker would spend seconds on imports.
+    Tune kills a worker that no trial needs. A search's next fits may be a moment away, and a new
+    worker would spend seconds on imports.
     """
 
     def __init__(self, feed: _Feed, agenda: Agenda) -> None:
         super().__init__()
         self._feed, self._agenda = feed, agenda
-        self._waiting: deque[Trial] = deque()
-        self._promised: dict[str, set[str]] = {device: set() for device in DEVICES}
-        self._idle_since: dict[str, float] = {}
 
-    def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
-        self._waiting.append(trial)
-
-    def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
-        # Tune's own would look through all finished trials at every step.
-        while self._waiting and self._waiting[0].status != Trial.PENDING:
-            self._waiting.popleft()
-        return self._waiting[0] if self._waiting else None
+    def choose_trial_to_run(self, tune_controller: Any) -> None:
+        """Tune starts the pending ones anyway, without this search through all that are over."""
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
-        device, now = trial.config["device"], time.monotonic()
-        pending, promised = self._feed.pending[device], self._promised[device]
-        promised &= pending
-        idle = now - self._idle_since.setdefault(trial.trial_id, now)
-        others_wait = any(self._feed.pending[each] for each in DEVICES if each != device)
-        if free := pending - promised:
-            promised.add(next(each.trial_id for each in self._waiting if each.trial_id in free))
+        feed, device, now = self._feed, trial.config["device"], time.monotonic()
+        idle = now - feed.idle_since[device].setdefault(trial.trial_id, now)
+        others_wait = any(map(feed.queue.length, DEVICES))  # the other device may need its CPU
+        if feed.queue.length(device):
+            feed.freed.append(device)
         elif self._agenda.may_grow and not others_wait and idle < _WORKER_PATIENCE_SECONDS:
             return self.CONTINUE
-        del self._idle_since[trial.trial_id]
+        del feed.idle_since[device][trial.trial_id]
         return self.STOP
 
 
@@ -155,6 +153,7 @@ class _Watch(tune.Callback):
 
     def __init__(self, jobs: list[Job], feed: _Feed, agenda: Agenda, settings: RaySettings) -> None:
         self._feed, self._queue, self._agenda, self._settings = feed, feed.queue, agenda, settings
+        self._running: dict[Trial, Job] = {}
         self._deaths: Counter[Job] = Counter()
         self._deadlines: dict[Trial, float] = {}
         self._arrived: list[tuple[Job, list[Outcome]]] = []
@@ -166,10 +165,10 @@ class _Watch(tune.Callback):
     def on_trial_start(
         self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
     ) -> None:
-        self._feed.pending[trial.config["device"]].discard(trial.trial_id)
-        if limit := self._settings.time_limit:
-            n_fits = len(self._feed.jobs[trial.trial_id].fits)
-            self._deadlines[trial] = time.monotonic() + limit * n_fits
+        if job := self._claim(trial):
+            trial.temporary_state.ray_actor.assign.remote(job)  # it arrives before the first step
+            if limit := self._settings.time_limit:
+                self._deadlines[trial] = time.monotonic() + limit * len(job.fits)
 
     def on_trial_result(
         self, iteration: int, trials: list[Trial], trial: Trial, result: dict[str, Any], **info: Any
@@ -187,7 +186,8 @@ class _Watch(tune.Callback):
     def on_trial_error(
         self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
     ) -> None:
-        self._feed.pending[trial.config["device"]].discard(trial.trial_id)
+        self._feed.idle_since[trial.config["device"]].pop(trial.trial_id, None)
+        self._claim(trial)  # a worker that cannot even start must not be replaced for ever
         if not (job := self._release(trial)):
             return
         self._deaths[job] += 1
@@ -203,16 +203,25 @@ class _Watch(tune.Callback):
         while self._arrived:
             for job in self._agenda.settle(*self._arrived.pop()):
                 self._queue.add(job)
-        if not self._feed.jobs and not any(map(self._queue.has, DEVICES)):
+        if not self._running and not any(map(self._queue.length, DEVICES)):
             raise _AllSettled
         if (now := time.monotonic()) > self._next_look:
             self._next_look = now + 1
             self._notice_lost_nodes(now)
             self._end_overdue_trials(now)
 
+    def _claim(self, trial: Trial) -> Job | None:
+        """Give a trial that was pending the next job, if one is left."""
+        device = trial.config["device"]
+        if trial.trial_id in self._feed.pending[device]:
+            self._feed.pending[device].remove(trial.trial_id)
+            if self._queue.length(device):
+                self._running[trial] = self._queue.take(device)
+        return self._running.get(trial)
+
     def _release(self, trial: Trial) -> Job | None:
         self._deadlines.pop(trial, None)
-        return self._feed.jobs.pop(trial.trial_id, None)
+        return self._running.pop(trial, None)
 
     def _falls_back(self, trial: Trial, job: Job, cause: str) -> bool:
         return trial.config["device"] == "cuda" and self._queue.fall_back(job, cause)
@@ -225,8 +234,8 @@ class _Watch(tune.Callback):
                 ray.kill(actor)  # works even on code that holds the GIL
 
     def _notice_lost_nodes(self, now: float) -> None:
-        for device, pending in self._feed.pending.items():
-            if not pending or self._settings.wait_for_nodes:
+        for device in DEVICES:
+            if not self._queue.length(device) or self._settings.wait_for_nodes:
                 self._last_held[device] = now
             elif now - self._last_held[device] > _NODE_PATIENCE_SECONDS:
                 _require(self._settings, device)
