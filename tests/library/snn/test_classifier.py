@@ -202,9 +202,12 @@ def test_scores_agree_with_an_independent_implementation(real_datasets, monkeypa
     monkeypatch.setenv("DOSA_DATA_MIRROR", str(real_datasets))
     data, (n_layers, n_neurons, expected) = load(name), REFERENCE[name]
     scores = []
-    for seed in range(5):
+    for seed in range(20 if n_neurons < 20 else 7):
         model = DOSAClassifier(n_layers=n_layers, n_neurons=n_neurons, loss=loss, random_state=seed)
         predicted = model.fit(data.X_train, data.Y_train).predict(data.X_test)
         scores.append([metric(data.Y_test, predicted) for metric in (micro_f1, macro_f1)])
-    room = np.maximum(0.03, 1.9 * np.std(scores, axis=0, ddof=1))
-    assert (np.abs(np.mean(scores, axis=0) - expected[loss]) <= room).all()
+    # Fixed bounds, so that erratic training cannot earn itself more room. `fmm` does collapse on
+    # a rare seed (docs/method.md), so the typical seed and the collapses are held apart.
+    room, share_collapsed = {"mm": (0.03, 0), "fmm": (0.05, 0.15)}[loss]
+    assert np.median(scores, axis=0) == pytest.approx(expected[loss], abs=room)
+    assert np.mean(np.array(scores)[:, 0] < expected[loss][0] / 2) <= share_collapsed
