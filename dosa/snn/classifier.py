@@ -110,7 +110,7 @@ class DOSAClassifier(MultiLabelClassifier):
         `decision_function` is y⁺ − y⁻ less these. They are 0 without `threshold_folds`.
     rounds_rows_ : bool
         Whether rows are read as float32, so that their type cannot change a prediction. They are,
-        unless that would blur a feature or the model dates from version 0.2.
+        unless that would blur a feature or the model was saved in format 1.
     margins_ : ndarray of shape (labels,) or None
         None for a loss that has none.
     margin_curve_ : ndarray of shape (epochs, labels) or None
@@ -446,7 +446,7 @@ class DOSAClassifier(MultiLabelClassifier):
         return dense_chunks(X)
 
     def _scaled(self, X: Matrix) -> ScaledRows:
-        return network_rows(as_float32(X) if self.rounds_rows_ else X, self.scaler_)
+        return network_rows(X, self.scaler_, rounded=self.rounds_rows_)
 
     def _scores(self, X: Matrix) -> np.ndarray:
         return self._differences(X, self.weights_, self.seed_) - self.thresholds_

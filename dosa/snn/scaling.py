@@ -9,6 +9,7 @@ from sklearn.preprocessing import StandardScaler, normalize
 from dosa._numerics import scaling
 from dosa._numerics.rows import MOSTLY_ZERO, ScaledRows, scaled_rows
 from dosa._numerics.scaling import Scaler, extremes
+from dosa.base import dense_chunks
 
 SCALINGS = (*scaling.SCALINGS, "zscore", "tfidf", "auto")
 _REACH = 3.0  # of a z-score
@@ -83,8 +84,14 @@ def scaler_from_arrays(arrays: dict[str, np.ndarray]) -> Scaler:
     return kind.from_arrays(arrays)
 
 
-def network_rows(X: Any, scaler: Scaler) -> ScaledRows:
-    """Dense or sparse rows, scaled."""
+def network_rows(X: Any, scaler: Scaler, *, rounded: bool = False) -> ScaledRows:
+    """Dense or sparse rows, scaled; if `rounded`, from their values `as_float32`."""
+    if rounded and X.dtype != np.float32:
+        X = as_float32(X)
+        if not sparse.issparse(X):  # this copy can hold the result
+            for block in dense_chunks(X):
+                block[...] = scaler.transform(block)
+            return scaled_rows(X[:0], scaler)._replace(values=X.ravel())
     if isinstance(scaler, TfidfScaler) and sparse.issparse(X):
         return ScaledRows.from_csr(scaler.transform_sparse(X))
     return scaled_rows(X, scaler)
