@@ -139,7 +139,18 @@ class CrossEntropyLoss(_LabelLoss):
 
 
 def get_loss(name: str) -> Callable[[Tensor, Tensor, Tensor], Tensor]:
-    """A new module for a built-in loss, such as "fmm"."""
+    """A new module for a built-in loss.
+
+    Parameters
+    ----------
+    name : str
+        Such as "fmm"; docs/method.md lists them.
+
+    Returns
+    -------
+    MarginLoss or CrossEntropyLoss
+        After ``start_task(Y)``, it maps y⁺, y⁻ and targets, each (rows, labels), to a scalar.
+    """
     if name not in RECIPES:
         raise InputError(f"There is no built-in loss {name!r}. {suggest(name, RECIPES)}")
     recipe = RECIPES[name]
