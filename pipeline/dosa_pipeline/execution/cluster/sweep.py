@@ -166,7 +166,8 @@ class _Watch(tune.Callback):
         self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
     ) -> None:
         if job := self._claim(trial):
-            trial.temporary_state.ray_actor.assign.remote(job)  # it arrives before the first step
+            worker: Any = trial.temporary_state.ray_actor
+            worker.assign.remote(job)  # it arrives before the first step
             if limit := self._settings.time_limit:
                 self._deadlines[trial] = time.monotonic() + limit * len(job.fits)
 
