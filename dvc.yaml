@@ -58,6 +58,7 @@ stages:
     desc: Tables, figures and reports/index.html.
     cmd: sh .dvc/dosa stage report
     deps:
+      - data/sources.json  # has DOSA's version, so that an upgrade renders anew
       - data/splits
       - results/fits.parquet
       - results/provenance.json

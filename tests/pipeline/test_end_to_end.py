@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import site
 import subprocess
 import sys
 import venv
@@ -141,7 +140,8 @@ def install(source, folder):
     python = folder / "bin" / "python"
     (packages,) = folder.glob("lib/*/site-packages")
     # Folders named here are not searched for further .pth files, so the checkout stays unseen.
-    (packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
+    borrowed = [path for path in sys.path if path.endswith("site-packages")]
+    (packages / "dependencies.pth").write_text("\n".join(borrowed))
     options = ["--no-deps", "--no-index", "--no-build-isolation", "--python", python]
     subprocess.run([sys.executable, "-m", "uv", "pip", "install", *options, source], check=True)
     where = [python, "-c", "import dosa; print(dosa.__file__)"]

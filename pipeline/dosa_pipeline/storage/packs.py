@@ -23,7 +23,7 @@ def pack_store(root: Path) -> None:
     """Add a pack with all of the store that the packs lack, or hold in another version."""
     store, folder = Store(root), root / "data" / "packs"
     folder.mkdir(parents=True, exist_ok=True)
-    packed = {}
+    packed: dict[str, int] = {}
     for path in _packs(root):
         with _opened(path) as pack:
             packed |= {member.filename: member.CRC for member in pack.infolist()}

@@ -92,30 +92,28 @@ def candidate_records(scored: ScoredCombination, ended: int) -> Iterator[RunReco
 
     A candidate is scored on held-out training rows, so its metric has a name of its own.
     """
-    each = scored.combination
-    tuning = each.tuning or {}
+    tuning = scored.combination.tuning or {}
     for number, candidate in enumerate(tuning.get("candidates", []), 1):
-        scores = candidate.get("scores", [candidate["score"]])
+        scores = candidate["scores"]
         metrics = {
             (_validation_key(tuning["metric"]), fold): score
             for fold, score in enumerate(scores, 1)
             if score is not None and math.isfinite(score)
         }
-        state = candidate.get("state", "complete")
-        arguments = candidate.get("arguments") or each.method_arguments | candidate["varied"]
+        state = candidate["state"]
         tags = {
             "level": "candidate",
             "state": state,
-            "winner": candidate["varied"] == tuning["chosen"],
-            "failure": candidate.get("failure"),
+            "winner": number == tuning["winner"],
+            "failure": candidate["failure"],
         }
         yield RunRecord(
             identity=_hash(_identity(scored), "candidate", number),
             name=f"{_name(scored)} / candidate {number}",
-            params=_params(scored, arguments),
+            params=_params(scored, candidate["arguments"]),
             tags=dict(_flat(_stated(tags))),
             metrics=metrics | {("folds", 0): len(scores)},
-            started=ended - round(1000 * candidate.get("seconds", 0)),
+            started=ended - round(1000 * candidate["seconds"]),
             ended=ended,
             status="FAILED" if state == "failed" else "FINISHED",
         )

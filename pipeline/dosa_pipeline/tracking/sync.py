@@ -144,7 +144,8 @@ class Tracker:
         place |= {_PARENT: parent} if parent else {}
         tags = record.tags | place | {_NAME: record.name, _USER: self._user, _SOURCE: "dvc repro"}
         tags |= {_IDENTITY: record.identity, _DIGEST: digest, _VERSION: str(VERSION)}
-        kept, note = None, {}
+        kept = None
+        note: dict[str, str] = {}
         for run in self._unclaimed.pop((scored.combination.study, record.identity), []):
             has = run.data.tags
             if kept is None and has.get(_DIGEST) == digest and not _is_unfinished(run):

@@ -202,13 +202,13 @@ def stored(tmp_path):
 @pytest.fixture
 def searched():
     """Collects a study as if a search of three learning rates had chosen its one combination."""
+    courses = {0.01: ("complete", [0.5, 0.6]), 1e-5: ("stopped", [0.1]), 0.1: ("failed", [])}
     candidates = [
-        {"varied": {"learning_rate": 0.01}, "state": "complete", "scores": [0.5, 0.6]},
-        {"varied": {"learning_rate": 1e-5}, "state": "stopped", "scores": [0.1]},
-        {"varied": {"learning_rate": 0.1}, "state": "failed", "scores": [], "failure": "diverged"},
+        {"arguments": {"learning_rate": rate, "n_layers": 2}, "state": state, "scores": scores}
+        | {"seconds": 1.0, "failure": None if scores else "diverged"}
+        for rate, (state, scores) in courses.items()
     ]
-    tuning = {"metric": "macro_f1", "chosen": {"learning_rate": 0.01}, "score": 0.6}
-    tuning["candidates"] = [each | {"score": [None, *each["scores"]][-1]} for each in candidates]
+    tuning = {"metric": "macro_f1", "winner": 1, "score": 0.6, "candidates": candidates}
 
     def collect_it(stored):
         winner = replace(stored.plan.combinations[0], varied={}, tuning=tuning)
