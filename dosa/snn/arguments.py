@@ -56,7 +56,7 @@ def check_arguments(model: Any) -> None:
     choose_engine(model.engine, model._settings())
 
 
-def check_memory(settings: NetworkSettings, n_rows: int, n_features: int, n_labels: int) -> None:
+def check_memory(settings: NetworkSettings, n_features: int, n_rows: int, n_labels: int) -> None:
     """Refuse a network that cannot fit, before the system would kill the process for it."""
     n_layers = int(settings.n_layers) if settings.backbone is None else 0
     width, n_outputs = int(settings.n_neurons), n_labels * (1 + settings.dual_output)

@@ -398,7 +398,7 @@ class DOSAClassifier(MultiLabelClassifier):
         """Set each model's scaler, lengthen its thresholds, and return its starting point."""
         first, n_new = models[0], task.Y.shape[1] - task.n_old
         scaling = "none" if first.encoder == "spikes" else first.scaling
-        check_memory(first._settings(), *task.X.shape, task.Y.shape[1])
+        check_memory(first._settings(), task.X.shape[1], len(task.Y), task.Y.shape[1])
         rounds = (first.n_tasks_ == 0 or first.rounds_rows_) and suits_float32(task.X)
         X = as_float32(task.X) if rounds else task.X
         if first.n_tasks_ == 0:

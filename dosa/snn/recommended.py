@@ -1,6 +1,8 @@
 """The recipe of `DOSAClassifier.recommended`; docs/method.md says how it was chosen."""
 
-RECOMMENDED = {
+from typing import Any
+
+RECOMMENDED: dict[str, Any] = {
     "n_layers": 1,
     "n_neurons": 256,
     "n_steps": 4,
@@ -19,3 +21,7 @@ RECOMMENDED = {
     "batch_size": 32,
     "threshold_folds": 3,
 }
+
+# Distillation keeps old labels' thresholds valid. A strong decay would erase what a task does not
+# train again.
+FOR_TASKS: dict[str, Any] = {"old_labels": "soft", "weight_decay": 0.1}

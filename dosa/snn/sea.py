@@ -16,6 +16,7 @@ from dosa.base import ContinualClassifier, Matrix, Task
 from dosa.snn.classifier import DOSAClassifier
 from dosa.snn.job import NetworkMember, State
 from dosa.snn.penalty import checked_penalty
+from dosa.snn.recommended import FOR_TASKS
 from dosa.snn.training import squared_gradients
 
 _LEAST_MARGIN = 1e-6
@@ -122,8 +123,8 @@ class SEAClassifier(DOSAClassifier, ContinualClassifier):
 
     @classmethod
     def recommended(cls, **arguments: Any) -> Self:
-        """`DOSAClassifier.recommended`, which distils the old labels, so their thresholds hold."""
-        return super().recommended(**{"old_labels": "soft"} | arguments)
+        """`DOSAClassifier.recommended` with ``old_labels="soft"`` and ``weight_decay=0.1``."""
+        return super().recommended(**FOR_TASKS | arguments)
 
     def check_arguments(self) -> None:
         super().check_arguments()

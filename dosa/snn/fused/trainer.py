@@ -133,6 +133,8 @@ class FusedTrainer:
             )
             for (work, rows, _), start in zip(shares, starts, strict=True):
                 work.d_outputs[:, : len(rows), :n_labels] = d_outputs[:, start : start + len(rows)]
+            if len(shares) == 1:  # a call costs about as much as a small network's pass
+                return value + on_each_share(BACKWARD | last)
             on_each_share(BACKWARD)
         gradient = self._works[0].gradient
         for work, _, _ in shares[1:]:

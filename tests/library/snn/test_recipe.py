@@ -29,6 +29,7 @@ def small(kind=DOSAClassifier, **arguments):
 def test_keywords_override_the_recipe_and_the_constructor_stays_the_papers():
     model = clone(SEAClassifier.recommended(n_steps=7))
     assert (type(model), model.n_steps, model.old_labels) == (SEAClassifier, 7, "soft")
+    assert model.weight_decay < DOSAClassifier.recommended().weight_decay
     assert (model.dual_output, model.neuron) == (True, "plif")
     assert (DOSAClassifier().threshold_folds, DOSAClassifier().dropout) == (0, 0)
     assert not hasattr(DOSAClassifier(), "predict_proba")

@@ -11,7 +11,7 @@ from dosa.snn.fused.kernels.lanes import fma, inlined, view
 _LOG2_E = float(np.log2(np.e))
 _REACH = 40 * _LOG2_E
 _ROUNDER = 1.5 * 2**23  # a float32 this large has no fraction, so adding it rounds
-_ONE, _ROOT_OF_HALF, _WHOLE_NUMBERS = np.float32([1, 0.5**0.5, 2**23]).view(np.uint32).tolist()
+_ONE, _ROOT_OF_HALF, _WHOLE_NUMBERS = 0x3F800000, 0x3F3504F3, 0x4B000000  # bits of 1, √½ and 2²³
 _C0, _C1, _C2, _C3, _C4, _C5 = (
     Chebyshev.interpolate(np.exp2, 5, domain=[-0.5, 0.5]).convert(kind=Polynomial).coef.tolist()
 )
