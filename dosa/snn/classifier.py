@@ -313,7 +313,7 @@ class DOSAClassifier(MultiLabelClassifier):
             return True
         widths = [n_features, *[self.n_neurons] * self.n_layers, (1 + self.dual_output) * n_labels]
         first, *later = (inputs * outputs for inputs, outputs in pairwise(widths))
-        products = first * (self.n_steps if self.encoder == "poisson" else 1)
+        products: float = first * (self.n_steps if self.encoder == "poisson" else 1)
         products += self.n_steps * sum(later)
         # With a part of the user's, seeds train in turn, and a step has many more launches.
         products *= n_seeds if self._settings().is_built_in else 0.1
