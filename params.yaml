@@ -43,7 +43,7 @@ methods:
     args: &wrapped
       estimator:
         estimator: dosa.SEAClassifier.recommended
-        args: &network {weight_decay: 0.1, threshold_folds: 0}
+        args: &network {threshold_folds: 0}  # for time; mAP needs no thresholds
   replay: {estimator: dosa.continual.Replay, args: *wrapped}
   lwf: {estimator: dosa.continual.LwF, args: *wrapped}
   ewc: {estimator: dosa.continual.EWC, args: *wrapped}
