@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from dosa import DOSAPlusClassifier, datasets
 from dosa.baselines import CosineKernelRidge
 from dosa.continual import class_incremental
+from dosa.datasets.catalogue import catalogue
 from dosa.datasets.splitting import cut_tasks
 from dosa.metrics import macro_f1, mean_average_precision
 
@@ -79,7 +80,7 @@ def by_class():
 
 def paper_tasks():
     def measure(name, row_seed):
-        entry, data, model = datasets.catalogue()[name], datasets.load(name), plus()
+        entry, data, model = catalogue()[name], datasets.load(name), plus()
         data = data.take_labels(list(entry.paper_labels))
         sizes = {"rows": entry.task_rows, "labels": entry.task_labels}
         data, *sizes = cut_tasks(data, **sizes, row_seed=row_seed)

@@ -226,7 +226,9 @@ class DOSAPlusClassifier(ContinualClassifier):
         positive = expit(calibration.slope * scores + calibration.intercept)
         return np.column_stack([1 - positive, positive]) if self.flat_target_ else positive
 
-    def explain(self, X: ArrayLike, label: str | int = 0) -> Explanation:
+    def explain(
+        self, X: ArrayLike, label: str | int = 0, *, background: ArrayLike | None = None
+    ) -> Explanation:
         """How much each feature pushed a label's score up or down.
 
         Parameters
@@ -234,11 +236,15 @@ class DOSAPlusClassifier(ContinualClassifier):
         X : array-like or sparse matrix of shape (rows, features)
         label : str or int, default=0
             A name of `label_names_`, or its position.
+        background : array-like or sparse matrix of shape (any, features), optional
+            Typical rows, such as some of the training rows. A feature then gets what it adds
+            beyond its mean on those, and the baseline is their mean score. Without them, the
+            baseline is the score of a row that has no word and each other feature's median.
 
         Returns
         -------
         contributions : ndarray of shape (rows, features)
-            Sparse if `X` is.
+            Sparse if `X` is and there is no `background`.
         baseline : float
             With a row's contributions, it adds up to that row's `decision_function`.
         """
@@ -252,6 +258,9 @@ class DOSAPlusClassifier(ContinualClassifier):
         blocks = (rows[some] for some in gen_batches(rows.shape[0], _ROWS_TO_EXPLAIN_AT_ONCE))
         found = sparse.vstack([contributions(self.model_.layers, weights, each) for each in blocks])
         baseline = float(unit * self.readout_.bias[column])
+        if background is not None:
+            usual = self.explain(background, label).contributions.mean(axis=0)
+            return Explanation(found.toarray() - usual, baseline + float(usual.sum()))
         return Explanation(found if sparse.issparse(rows) else found.toarray(), baseline)
 
     def without_learning_state(self) -> Self:

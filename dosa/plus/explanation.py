@@ -15,9 +15,9 @@ class Explanation(NamedTuple):
     Attributes
     ----------
     contributions : ndarray of shape (rows, features)
-        Above 0, a feature speaks for the label. A sparse array if the rows were sparse.
+        Above 0, a feature speaks for the label. It may be a sparse array.
     baseline : float
-        The score of a row that fires no cell: it has no word, and each other feature's median.
+        The score that they are counted from.
     """
 
     contributions: np.ndarray | sparse.csr_array

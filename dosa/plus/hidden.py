@@ -33,7 +33,7 @@ def wire_for_words(
     """
     order = np.argsort(-rates, kind="stable")
     mean_rates = (shares * rates)[order].cumsum() / shares[order].cumsum()
-    count = max(np.count_nonzero(mean_rates >= _MEAN_INPUT / _MOST_FAN_IN), len(order) // 20, 1)
+    count = max(int(np.sum(mean_rates >= _MEAN_INPUT / _MOST_FAN_IN)), len(order) // 20, 1)
     kept = np.zeros_like(shares)
     kept[order[:count]] = shares[order[:count]]
     fan_in = round(np.clip(_MEAN_INPUT / mean_rates[count - 1], LEAST_FAN_IN, _MOST_FAN_IN))

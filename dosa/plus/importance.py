@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 
-def chi_square(present: Any, counts: np.ndarray, Y: np.ndarray) -> np.ndarray:
+def excess_chi_square(present: Any, counts: np.ndarray, Y: np.ndarray) -> np.ndarray:
     """For each row of a 0/1 (any, rows) matrix with these sums, its excess χ² with the labels.
 
     With z the standardised labels and p its rate in n rows, χ² = (Σᵢ presentᵢ zᵢ)² / (n p (1 − p)).

@@ -9,7 +9,7 @@ from scipy import sparse
 from dosa._numerics.scaling import extremes
 from dosa.plus import hidden
 from dosa.plus.encoder import Cells
-from dosa.plus.importance import chi_square, importance
+from dosa.plus.importance import excess_chi_square, importance
 from dosa.plus.kernels.bits import BitMatrix
 from dosa.plus.words import Normaliser
 
@@ -47,7 +47,7 @@ class FixedLayers:
 
     def importance(self, cell_spikes: BitMatrix, Y: np.ndarray) -> np.ndarray:
         """For each cell, the importance of its feature."""
-        cells, excess = self.cells, chi_square(cell_spikes, cell_spikes.row_sums(), Y)
+        cells, excess = self.cells, excess_chi_square(cell_spikes, cell_spikes.row_sums(), Y)
         total, steps = (np.bincount(cells.feature, cells.step * each) for each in (excess, 1))
         return importance(total[cells.feature] / steps[cells.feature])
 

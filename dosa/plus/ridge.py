@@ -117,32 +117,32 @@ def _by_blocks(
     targets, known = np.hstack([targets, probes]), np.hstack([known, probes != 0])
     dual, diagonal = np.zeros_like(targets), np.empty_like(targets)
     ridges = ridges.astype(np.float32)[:, None]
-    weights = lag = np.zeros((), np.float32)
+    weights = mean = None
     total = _PASSES * n_rows
     with tqdm(desc="Fitting", total=total, unit="row", delay=2, leave=False, disable=None) as bar:
         for passes_left in reversed(range(_PASSES)):
             blocks = blocks_of(rng.permutation(n_rows))
-            for number, rows in enumerate(blocks):
+            for rows in blocks:
                 design = design_of(rows)
                 residuals = targets[rows] - ridges[rows] * dual[rows]
-                if weights.ndim:
+                if weights is not None:
                     residuals -= design.times(weights)
                 system = design.gram(), ridges[rows, 0], residuals
                 if passes_left and known[rows].all():
                     step = cho_solve((_factor(*system[:2]), True), residuals, check_finite=False)
                 else:
                     step, diagonal[rows] = _dual_and_diagonal(*system, known[rows])
-                change = design.transposed_times(step)
                 dual[rows] += step
-                weights = weights + change
+                weights = design.transposed_times(step, weights)
                 if not passes_left:
-                    lag = lag + number / len(blocks) * change
+                    mean = weights.copy() if mean is None else np.add(mean, weights, out=mean)
                 bar.update(len(rows))
+    assert mean is not None
     leverage = 1 - ridges * diagonal
     true_mean = 1 - np.mean(ridges * probes * dual[:, n_labels:])
     leverage *= np.clip(true_mean / leverage[:, -1].mean(), 0, 1)
     return (
-        (weights - lag)[:, :n_labels],
+        mean[:, :n_labels] / len(blocks),
         dual[:, :n_labels],
         ((1 - leverage) / ridges)[:, :n_labels],
     )

@@ -87,8 +87,11 @@ class RunningRidge:
         the change d, that is (d − h · residual) / (1 − h).
         """
         root, blocks = self._root(), blocks_of(np.arange(len(weight)))
-        pulls = self._pulls(layers, spikes_of, residuals, weight)
-        change, held_out = cho_solve((root, False), pulls, check_finite=False), residuals.copy()
+        cross_sums = self._cross_sums(layers, spikes_of, residuals, weight)
+        change, held_out = (
+            cho_solve((root, False), cross_sums, check_finite=False),
+            residuals.copy(),
+        )
         for rows in blocks:
             part = self._dense(layers, spikes_of(rows))
             whitened = solve_triangular(root, part.T, trans="T", check_finite=False)
@@ -96,15 +99,14 @@ class RunningRidge:
             held_out[rows] = (part @ change - leverage * residuals[rows]) / (1 - leverage)
         return Solution(change, held_out, float(self.ridge))
 
-    def _pulls(
+    def _cross_sums(
         self, layers: FixedLayers, spikes_of: SpikesOf, values: np.ndarray, weight: np.ndarray
     ) -> np.ndarray:
         """Σ w φ v, as (terms, labels)."""
-        values, total = (weight[:, None] * values).astype(np.float32), np.zeros((), np.float32)
+        values = (weight[:, None] * values).astype(np.float32)
+        total = np.zeros((len(self.terms), values.shape[1]), np.float32)
         for rows in blocks_of(np.arange(len(weight))):
-            total = total + self.terms.design(layers, spikes_of(rows)).transposed_times(
-                values[rows]
-            )
+            self.terms.design(layers, spikes_of(rows)).transposed_times(values[rows], total)
         return total
 
     def _root(self) -> np.ndarray:

@@ -38,10 +38,17 @@ class Design:
         constant, neurons, ramps = np.split(weights, [1, 1 + len(self.neurons)])
         return constant + self.neuron_gain * (self.neurons.T @ neurons) + self.ramps.T @ ramps
 
-    def transposed_times(self, values: np.ndarray) -> np.ndarray:
-        """Φᵀ V"""
-        neurons = self.neurons @ (self.neuron_gain * values)
-        return np.vstack([values.sum(axis=0), neurons, self.ramps @ values])
+    def transposed_times(self, values: np.ndarray, total: np.ndarray | None = None) -> np.ndarray:
+        """Φᵀ V, added in place to `total` if there is one."""
+        if total is None:
+            total = np.zeros(
+                (1 + len(self.neurons) + self.ramps.shape[0], values.shape[1]), np.float32
+            )
+        constant, neurons, ramps = np.split(total, [1, 1 + len(self.neurons)])
+        constant += values.sum(axis=0)
+        self.neurons.add_product(self.neuron_gain * values, neurons)
+        ramps += self.ramps @ values
+        return total
 
     def gram(self) -> np.ndarray:
         """Φ Φᵀ"""

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from dosa.plus.importance import chi_square, importance
+from dosa.plus.importance import excess_chi_square, importance
 
 _FEWEST_RARE = 64  # columns that are not negative, and 0 in most rows
 _RARE, _COMMONEST = 0.2, 0.9  # shares of the rows
@@ -42,7 +42,9 @@ class Normaliser:
         typical[counts == 0] = np.median(typical[is_word & (counts > 0)])
         gain = is_word * np.sqrt(1 + np.log((1 + n_rows) / (1 + counts))) / typical
         if Y is not None:
-            gain *= importance(chi_square((columns.T != 0).astype(np.float32), counts, Y)) ** 0.5
+            gain *= (
+                importance(excess_chi_square((columns.T != 0).astype(np.float32), counts, Y)) ** 0.5
+            )
         return cls(gain, np.array(np.sqrt(counts[is_word].sum() / n_rows)))
 
     @property

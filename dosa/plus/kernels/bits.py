@@ -33,14 +33,17 @@ class BitMatrix:
 
     def __matmul__(self, weights: np.ndarray) -> np.ndarray:
         """The product with (columns, any) `weights`, in float32."""
+        return self.add_product(weights, np.zeros((len(self), weights.shape[1]), np.float32))
+
+    def add_product(self, weights: np.ndarray, total: np.ndarray) -> np.ndarray:
+        """Add that product to `total`, in place."""
         by_pack, count = np.ascontiguousarray(self.packs.T), weights.shape[1]
-        result = np.empty((len(self), count), np.float32)
         padded = np.zeros((64 * len(by_pack), _LANES), np.float32)
         for start in range(0, count, _LANES):
             width = min(_LANES, count - start)
             padded[: self.n_columns, :width] = weights[:, start : start + width]
-            result[:, start : start + width] = _product(by_pack, padded)[:, :width]
-        return result
+            total[:, start : start + width] += _product(by_pack, padded)[:, :width]
+        return total
 
     def gram(self) -> np.ndarray:
         """The product with its own transpose, in float32."""
@@ -98,11 +101,11 @@ def _product(by_pack: np.ndarray, weights: np.ndarray) -> np.ndarray:
     for pack in range(len(by_pack)):
         for place in range(16):
             for bit in range(4):
-                weight = weights[64 * pack + 4 * place + bit]
-                for digit in range(1 << bit):
-                    with_bit, without = tables[place, digit + (1 << bit)], tables[place, digit]
+                column, half = 64 * pack + 4 * place + bit, 1 << bit
+                for digit in range(half):
                     for lane in range(_LANES):
-                        with_bit[lane] = without[lane] + weight[lane]
+                        entry = tables[place, digit, lane] + weights[column, lane]
+                        tables[place, np.uint64(half + digit), lane] = entry
         for row in range(len(sums)):
             if by_pack[pack, row]:
                 _add_chosen(sums, row, tables, by_pack[pack, row])

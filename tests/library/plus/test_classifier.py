@@ -280,6 +280,9 @@ def test_an_explanation_adds_up_and_finds_the_deciding_features(x, y, deciding):
     np.testing.assert_allclose(shares.sum(axis=1) + baseline, model.decision_function(x)[:, 1])
     gaps = shares[y[:, 1] == 1].mean(axis=0) - shares[y[:, 1] == 0].mean(axis=0)
     assert gaps[deciding].sum() > 0.6 * gaps.sum() > 0
+    centred, usual = model.explain(x[:5], 1, background=x)
+    assert usual == pytest.approx(model.decision_function(x)[:, 1].mean())
+    np.testing.assert_allclose(centred.sum(axis=1) + usual, model.decision_function(x[:5])[:, 1])
     with pytest.raises(InputError, match="no label 'label9'"):
         model.explain(x, "label9")
 

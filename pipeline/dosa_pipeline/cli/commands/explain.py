@@ -5,6 +5,7 @@ import io
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from dosa._utils.errors import InputError
 from dosa.datasets.options import ReadOptions
 from dosa_pipeline.cli.commands._reading import add_read_options, stated_options, warn
 from dosa_pipeline.cli.commands.predict import as_text
+
+_FEWEST_ROWS, _MOST_ROWS = 20, 500  # of the background
 
 
 def register(subparsers: Any) -> None:
@@ -21,7 +24,9 @@ def register(subparsers: Any) -> None:
         help=summary,
         description=summary,
         epilog="For each label, the lines before (score) add up to it. "
-        "The baseline is the score of a row without words, whose other features are all typical.",
+        "The baseline is the mean score of the file's rows, and a feature gets what it adds "
+        f"beyond its mean on them. In a file of under {_FEWEST_ROWS} rows, it is the score of a "
+        "row that has no word and each other feature's median.",
     )
     parser.add_argument("model", metavar="MODEL", type=Path, help="a saved DOSA+ model")
     parser.add_argument("file", metavar="FILE", type=Path)
@@ -55,14 +60,17 @@ def run(arguments: Namespace) -> None:
         )
     with taking_arrays():
         row = X[arguments.row - 1 : arguments.row]
-        lines = list(_lines(model, row, arguments.label, arguments.top))
+        background = X[:: ceil(X.shape[0] / _MOST_ROWS)] if X.shape[0] >= _FEWEST_ROWS else None
+        lines = list(_lines(model, row, background, arguments.label, arguments.top))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerows([["label", "feature", "value", "contribution"], *lines])
 
 
-def _lines(model: Any, row: Any, labels: list[str] | None, top: int) -> Iterator[list[str]]:
+def _lines(
+    model: Any, row: Any, background: Any, labels: list[str] | None, top: int
+) -> Iterator[list[str]]:
     import numpy as np
     from scipy import sparse
 
@@ -71,7 +79,7 @@ def _lines(model: Any, row: Any, labels: list[str] | None, top: int) -> Iterator
     scores = dict(zip(model.label_names_, model.decision_function(values).ravel(), strict=True))
     ranked = sorted(scores, key=lambda label: -scores[label])
     for label in labels or [label for label in ranked if scores[label] > 0] or ranked[:1]:
-        (shares,), baseline = model.explain(values, label)
+        (shares,), baseline = model.explain(values, label, background=background)
         order = np.argsort(-abs(shares), kind="stable")[: np.count_nonzero(shares)]
         named, others = np.split(order, [top or len(order)])
         parts = [(as_text(names[at]), f"{values[0, at]:.6g}", shares[at]) for at in named]
