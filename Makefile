@@ -10,7 +10,7 @@ ifneq ($(wildcard ../shared/datasets),)
 export DOSA_DATA_MIRROR ?= $(abspath ../shared/datasets)
 endif
 
-.PHONY: all paper extended benchmark ui test test-all test-versions test-lowest test-highest lint lock
+.PHONY: all paper extended benchmark ui gpu test test-all test-versions test-lowest test-highest lint lock
 
 all: $(READY)  ## the default studies, from the data to reports/index.html
 	$(VENV)/bin/dvc repro
@@ -21,6 +21,9 @@ paper extended benchmark: $(READY)  ## that group of studies in params.yaml
 ui: $(READY)  ## MLflow's UI with one worker
 	MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false $(VENV)/bin/mlflow ui --workers 1 \
 		--backend-store-uri sqlite:///mlflow.db
+
+gpu: $(READY)  ## check this machine's GPU; see docs/gpu.md
+	$(VENV)/bin/python benchmarks/gpu.py
 
 test: $(READY)
 	$(VENV)/bin/pytest --numprocesses auto -m "not slow"

@@ -1,55 +1,44 @@
-"""Seeds of CIFDM trained as one batch against the same seeds one by one, on one thread.
+"""CIFDM's training time: five seeds together, as one task and as three.
 
-python benchmarks/cifdm.py [--datasets flags yeast] [--epochs 100] [--device cuda]
+python benchmarks/cifdm.py [--datasets flags yeast] [--epochs 100]
+
+It gives seconds of CPU time, and runs unchanged on release 0.1.0.
 """
 
 import argparse
-from statistics import geometric_mean
-from time import perf_counter
+from time import process_time
 
 import numpy as np
-import torch
+from dosa.estimators.base import learn_together  # the name that both releases know
+from threadpoolctl import threadpool_limits
 
 from dosa import CIFDMClassifier, datasets
-from dosa.base import MultiLabelClassifier
-
-NINE = "flags foodtruck emotions yeast birds gpositive gnegative plant human".split()  # noqa: SIM905
 
 
-def measure(data: datasets.Dataset, batches: list[list[int]], **arguments) -> tuple[float, float]:
-    """Seconds for all the batches of seeds, and the seeds' mean macro F1."""
-    groups = [[CIFDMClassifier(random_state=seed, **arguments) for seed in b] for b in batches]
-    start = perf_counter()
-    for group in groups:
-        MultiLabelClassifier.fit_together(group, data.X_train, data.Y_train, afresh=True)
-    seconds = perf_counter() - start
-    scores = [model.score(data.X_test, data.Y_test) for group in groups for model in group]
-    return seconds, float(np.mean(scores))
+def measure(data: datasets.Dataset, n_tasks: int, n_epochs: int) -> tuple[float, float]:
+    """Seconds, and the seeds' mean macro F1."""
+    models = [CIFDMClassifier(n_epochs=n_epochs, random_state=seed) for seed in range(5)]
+    parts = (np.array_split(np.arange(size), n_tasks) for size in data.Y_train.shape)
+    with threadpool_limits(1):
+        start = process_time()
+        for rows, labels in zip(*parts, strict=True):
+            learn_together(models, data.X_train[rows], data.Y_train[rows][:, labels], afresh=False)
+        seconds = process_time() - start
+    return seconds, float(np.mean([model.score(data.X_test, data.Y_test) for model in models]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--datasets", nargs="+", default=NINE)
+    parser.add_argument("--datasets", nargs="+", default=["flags", "yeast", "scene", "human"])
     parser.add_argument("--epochs", type=int, default=100)
-    parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
-    torch.set_num_threads(1)
-    seeds = list(range(options.seeds))
-    measure(datasets.load("digits"), [seeds], n_epochs=1, device=options.device)  # warm-up
-    print("| set | one by one, s | batched, s | ratio | F1 one by one | F1 batched |")
-    print("|---|---|---|---|---|---|")
-    ratios = []
+    seconds, _ = measure(datasets.load("digits"), 2, 1)
+    print(f"A first tiny fit, with its imports: {seconds:.1f} s\n")
+    print("| set | one task, s | macro F1 | three tasks, s | macro F1 |\n|---|---|---|---|---|")
     for name in options.datasets:
-        data = datasets.load(name)
-        (alone, f1_alone), (batched, f1_batched) = (
-            measure(data, batches, n_epochs=options.epochs, device=options.device)
-            for batches in ([[seed] for seed in seeds], [seeds])
-        )
-        ratios.append(alone / batched)
-        times = f"{alone:.2f} | {batched:.2f} | {ratios[-1]:.1f}"
-        print(f"| {name} | {times} | {f1_alone:.3f} | {f1_batched:.3f} |", flush=True)
-    print(f"\nGeometric mean of the ratios: {geometric_mean(ratios):.1f}; least: {min(ratios):.1f}")
+        results = (measure(datasets.load(name), n_tasks, options.epochs) for n_tasks in (1, 3))
+        cells = " | ".join(f"{seconds:.2f} | {f1:.3f}" for seconds, f1 in results)
+        print(f"| {name} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -49,13 +49,13 @@ def test_the_papers_largest_network_takes_at_most_300_operations_for_any_seeds(j
         len(launches_of_a_step(*job(n_layers=5, n_steps=10, loss=loss, n_members=n_members)))
         for n_members in (1, 5, 40)
     ]
-    print(loss, counts)
+    print(f"{loss}: {counts} operations for 1, 5 and 40 seeds")
     assert 100 < counts[0] <= counts[1] == counts[2] <= 300
 
 
 def test_spikingjellys_modules_take_several_times_as_many(job):
     count = len(launches_of_a_step(*job(n_layers=5, surrogate=surrogate.Sigmoid())))
-    print(count)
+    print(f"SpikingJelly modules: {count} operations")
     assert count > 900
 
 
