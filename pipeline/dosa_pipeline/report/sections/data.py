@@ -27,12 +27,14 @@ def caution(comparison: Comparison) -> str:
             f"In {where}, some labels have no positive test row. They count as 0 in macro F1 and "
             "are left out of mAP."
         )
-    if unknown := [name for name, split in splits.items() if np.isnan(split.Y_train).any()]:
-        facts = (runs.facts for runs in comparison.runs if runs.dataset in unknown)
-        blind = (each["method"] for each in facts if not each["takes_unknown_cells"])
+    if unknown := [name for name, split in splits.items() if np.isnan(split.Y_test).any()]:
+        said.append(f"In {listed(unknown, 4)}, some test cells are unknown, and are not scored.")
+    unknown = [name for name, split in splits.items() if np.isnan(split.Y_train).any()]
+    facts = (runs.facts for runs in comparison.runs if runs.dataset in unknown)
+    if blind := dict.fromkeys(each["method"] for each in facts if not each["takes_unknown_cells"]):
         said.append(
-            f"In {listed(unknown, 4)}, some label cells are unknown, and are not scored. Methods "
-            f"that cannot skip them in training were shown 0 there: {listed(dict.fromkeys(blind))}."
+            f"In {listed(unknown, 4)}, some training cells are unknown. Methods that cannot skip "
+            f"them were shown 0 there: {listed(blind)}."
         )
     return " ".join(said)
 
@@ -40,7 +42,7 @@ def caution(comparison: Comparison) -> str:
 def table(comparison: Comparison, stem: str) -> Table:
     rows = []
     for name, split in _splits(comparison).items():
-        sizes = [len(split.Y_train), len(split.Y_test), len(split.label_names)]
+        sizes = [len(split.Y_train), len(split.test_rows[-1]), len(split.label_names)]
         repeated = replace(count_cell(split.n_repeated_test_rows), aside=_percent(_repeated(split)))
         counts = list(map(count_cell, [*sizes, *_without_positive(split)]))
         rows.append(Row([name, *counts[:2], repeated, *counts[2:]]))
@@ -53,6 +55,11 @@ def table(comparison: Comparison, stem: str) -> Table:
         "A repeated test row has the features of a training row. A label with no positive test "
         "row counts as 0 in macro F1 and is left out of mAP."
     )
+    if comparison.protocol == "class_incremental":
+        caption += (
+            " Class by class, labels with no positive training row and rows with no positive are "
+            "dropped first, and are not counted here."
+        )
     return Table(f"{stem}_data", "The data", caption, columns, rows)
 
 

@@ -34,7 +34,8 @@ READING = (
 def table(comparison: Comparison, stem: str) -> Table:
     datasets = comparison.scored
     rows = [Row(row, arm.wanted.values()) for arm, row in _rows(comparison, datasets)]
-    caption = f"Means over runs and {counted(len(datasets), 'data set')}. {READING}"
+    sizes = f" {_task_sizes(comparison, datasets[0])}" if len(datasets) == 1 else ""
+    caption = f"Means over runs and {counted(len(datasets), 'data set')}.{sizes} {READING}"
     title = "Class-incremental results"
     return Table(f"{stem}_incremental", title, caption, ["method", *COLUMNS], rows)
 
@@ -44,11 +45,17 @@ def tables_by_data_set(comparison: Comparison, stem: str) -> list[Table]:
     for number, dataset in enumerate(comparison.scored, 1):
         found = _rows(comparison, [dataset])
         rows = [Row(row, runs_of([arm.on([dataset])])) for arm, row in found]
-        split = next(runs for row in rows for runs in row.runs if runs.finished).split
-        caption = f"The tasks have {cells.listed(map(str, split.task_labels))} labels. {READING}"
+        caption = f"{_task_sizes(comparison, dataset)} {READING}"
         name, title = f"{stem}_incremental{number}", f"Class-incremental results on {dataset}"
         tables.append(Table(name, title, caption, ["method", *COLUMNS], rows, folded=True))
     return tables
+
+
+def _task_sizes(comparison: Comparison, dataset: str) -> str:
+    sizes = next(runs for runs in comparison.runs if runs.dataset == dataset).split.task_labels
+    if len(sizes) == 1:
+        return "There is a single task, so nothing can be forgotten."
+    return f"The tasks have {cells.listed(map(str, sizes))} labels."
 
 
 def _rows(comparison: Comparison, datasets: list[str]) -> Iterator[tuple[Arm, list[Cell]]]:

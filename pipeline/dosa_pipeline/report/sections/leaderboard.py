@@ -115,8 +115,10 @@ def table(
             NOTHING if own is None else cells.value_cell(own.mean(), 1) for own in places
         ]
         best = np.min(list(ranks.values()), axis=0) if ranks else None
+        contested = np.isin(datasets, [name for arm in ranked for name in arm.having(metric)])
         columns["rank", "first on"] = [
-            NOTHING if own is None else cells.count_cell((own == best).sum()) for own in places
+            NOTHING if own is None else cells.count_cell((own == best)[contested].sum())
+            for own in places
         ]
     for key, (cost, cell_of) in COSTS.items():
         columns[key] = [

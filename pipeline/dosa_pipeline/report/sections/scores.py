@@ -31,7 +31,7 @@ def own_metrics(comparison: Comparison) -> list[str]:
     """Results of format 1 do not list them, so there any that is not built in is a user's."""
     measured = (key for runs in comparison.runs for key in runs.scores)
     overall = dict.fromkeys(metric for metric, *place in measured if place == [None] * 3)
-    if settings := comparison.runs[0].evidence.settings(comparison.study):
+    if settings := comparison.settings:
         return [metric for metric in settings.get("metrics", {}) if metric in overall]
     return [metric for metric in overall if metric not in METRIC_NAMES.keys() | OTHER_BUILT_IN]
 

@@ -2,8 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -52,11 +52,14 @@ class Comparison:
         kinds = {runs.evidence.results.datasets[runs.dataset]["kind"] for runs in self.runs}
         return kinds == {"builtin"}
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.runs[0].evidence.settings(self.study) if self.runs else {}
+
     @cached_property
     def conditions(self) -> tuple[Any, ...]:
         """Equal for two comparisons whose methods meet the same rows, labels and tasks."""
-        settings = self.runs[0].evidence.settings(self.study) if self.runs else {}
-        tasks = json.dumps([settings.get("tasks"), settings.get("label_orders")], sort_keys=True)
+        tasks = json.dumps([*map(self.settings.get, ("tasks", "label_orders"))], sort_keys=True)
         return self.protocol, self.order, self.has_all_labels, tasks
 
     @cached_property
@@ -113,11 +116,29 @@ def comparisons(evidence: Evidence) -> list[Comparison]:
 
 def pooled(first: Comparison, others: Iterable[Comparison]) -> Comparison:
     """`first` with all else that ran under its conditions, and no fit under a second name."""
-    alike = [runs for each in others if each.conditions == first.conditions for runs in each.runs]
+
+    def terms(each: Comparison) -> tuple[Any, ...]:
+        """A user's headline is comparable only where the same function bears its name."""
+        return each.conditions, each.settings.get("metrics", {}).get(first.headline)
+
+    alike = [runs for each in others if terms(each) == terms(first) for runs in each.runs]
     arms, seen = [], set[str]()
-    for arm in Comparison(first.study, first.order, first.runs + alike).arms:
+    for arm in Comparison(first.study, first.order, [*_searches_apart(first.runs + alike)]).arms:
         keys = {runs.finished[0]["fit_key"] for runs in arm.runs.values()}
         if not keys or not keys <= seen or arm.first in first.runs:
             arms.append(arm)
             seen |= keys
     return Comparison(first.study, first.order, runs_of(arms))
+
+
+def _searches_apart(pool: Iterable[Runs]) -> Iterator[Runs]:
+    """Every winner is called "tuned", so that of a method's further search names its study."""
+    firsts: dict[str, Any] = {}
+    for runs in pool:
+        study, method = runs.facts["study"], runs.facts["method"]
+        if runs.facts["variant"] == "tuned" and (settings := runs.evidence.settings(study)):
+            search = settings["tune"], settings["compare"][method]
+            if firsts.setdefault(method, search) != search:
+                named = {"variant": f"tuned in {study}"}
+                runs = replace(runs, rows=[row | named for row in runs.rows])
+        yield runs

@@ -1,5 +1,7 @@
 """Who is ranked with whom, on what, and the table of class-incremental papers."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -58,6 +60,40 @@ def test_studies_under_equal_conditions_are_pooled_and_no_mean_mixes_data_sets(o
         assert names == ["good", "poor", "all", "blind", "joint"]
 
 
+def test_two_searches_of_one_method_are_both_ranked(own, tables, cell):
+    studies = {
+        name: {"tune": {"folds": 2}, "compare": {"good": {"alpha": alpha}}}
+        for name, alpha in {"low": 1, "high": 2}.items()
+    }
+    results = own(SETS[:1], lambda each: each.arguments.get("alpha", 0) / 10, studies=studies)
+    tuned = pl.when(method="good").then(pl.lit("tuned")).otherwise("variant").alias("variant")
+    winners = {name: getattr(results, name).with_columns(tuned) for name in ("scores", "fits")}
+    board = tables(replace(results, **winners))["leaderboard_plain"]
+    for name, study in {"good (tuned)": "low", "good (tuned in high)": "high"}.items():
+        expected = mean(results, method="good", study=study)
+        assert cell(board, MEAN, name).numbers[""] == pytest.approx(expected)
+
+
+def test_a_users_headline_pools_only_studies_that_mean_the_same_by_it(own, tables):
+    def study(method, metric):
+        return {"compare": {method: {}}, "metrics": {"mine": f"dosa.metrics.{metric}"}}
+
+    studies = {
+        "first": study("good", "micro_f1"),
+        "same": study("poor", "micro_f1"),
+        "other": study("unseeded", "hamming_loss"),
+    }
+    board = tables(own(SETS[:1], studies=studies, headline="mine", seeds=[0]))["leaderboard_plain"]
+    assert {row.cells[0].text for row in board.rows} == {"good", "poor", "all"}
+
+
+def test_nobody_is_first_where_only_a_reference_finished(own, tables, cell):
+    options = {"fails": lambda each, seed: each.dataset == "b" and each.method != "joint"}
+    results = own(SETS[:2], protocol="continual", compare={"good": {}}, options=options)
+    board = tables(results)["study_mine_file_leaderboard"]
+    assert [cell(board, ("rank", "first on"), name).text for name in ("good", "all")] == ["1", "0"]
+
+
 def test_a_method_over_the_limit_is_marked_and_means_stay_comparable(own, tables, cell):
     def fails(each, seed):
         return (each.method, each.dataset) == ("good", "d") and "over the limit of 60 seconds"
@@ -110,3 +146,11 @@ def test_the_class_incremental_table_and_curve(own, tables, blocks, cell):
     assert r"\multicolumn{2}{c}{mAP}" in to_latex(table)
     assert "Class by class, good has the highest mAP" in report.front.findings[0].lead
     assert "leaderboard_class_incremental_curve" in blocks(report, Figure)
+
+
+def test_class_by_class_states_the_tasks_and_the_rows_that_are_scored(own, tables, cell):
+    results = own(SETS[:1], protocol="class_incremental", compare={"good": {}})
+    found = tables(results)
+    assert "The tasks have 2, 2 and 2 labels." in found["study_mine_file_incremental"].caption
+    n_scored = results.split("mine", "a", "file").Y_test.any(axis=1).sum()
+    assert cell(found["study_mine_file_data"], ("rows", "test"), "a").numbers[""] == n_scored < 60
