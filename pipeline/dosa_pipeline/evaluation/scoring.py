@@ -1,8 +1,10 @@
 """From a stored fit to its scores. Nothing here trains, so a new metric costs no refit."""
 
 import math
+import sys
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,11 +50,12 @@ def score_fit(
             raise InputError(f"The metric {score.metric!r} is built in. Give yours another name.")
         scores.append(score)
     if continual:
-        chosen = [*BUILT_IN, *own_metrics]
-        names = {metric.name for metric in chosen}
+        names = {metric.name for metric in [*BUILT_IN, *own_metrics]}
         seen = [score._replace(after_task=last) for score in scores if score.metric in names]
         for after in _scored_tasks(fit, split)[:-1]:
-            seen += [Score(*s[:2], after) for s in _measure(chosen, *_answers(fit, split, after))]
+            so_far = _answers(fit, split, after)
+            found = [*_measure(BUILT_IN, *so_far), *_where_defined(own_metrics, *so_far)]
+            seen += [score._replace(after_task=after) for score in found]
         seen.sort(key=lambda score: score.after_task or 0)
         scores += [score._replace(metric=f"seen_{score.metric}") for score in seen]
     return [
@@ -90,6 +93,23 @@ def _measure(
         else:  # copies, in the types that users' code expects
             copy = answers.copy() if metric.takes_scores else answers.astype(int)
             yield Score(metric.name, metric.measure(as_truth(truth).copy(), copy))
+
+
+def _where_defined(own_metrics: list[Metric], *answers: Any) -> Iterator[Score]:
+    """A user's metric may be written for all labels, and fail on those of the first tasks."""
+    for metric in own_metrics:
+        try:
+            yield from _measure([metric], *answers)
+        except Exception as error:
+            _warn_once(
+                f"The metric {metric.name!r} raised {type(error).__name__} on the labels of the "
+                f"first tasks, so seen_{metric.name} has no value there."
+            )
+
+
+@cache
+def _warn_once(text: str) -> None:
+    print(f"warning: {text}", file=sys.stderr)
 
 
 def _by_label(metric: str, values: np.ndarray, split: SplitFacts) -> Iterator[Score]:

@@ -196,7 +196,13 @@ class Search:
         )
         candidate.answers.append(answers[-1] if metric.takes_scores else answers[-1].astype(int))
         truth = as_truth(np.vstack(self._truths[: len(candidate.answers)]))
-        candidate.scores.append(metric.measure(truth, np.vstack(candidate.answers)))
+        try:
+            score = metric.measure(truth, np.vstack(candidate.answers))
+        except (ValueError, ArithmeticError):  # as many do for a label without a true row
+            if len(candidate.answers) == len(self._truths):
+                raise
+            score = math.nan  # which stops no candidate
+        candidate.scores.append(score)
         candidate.seconds += result.seconds
 
     @cached_property

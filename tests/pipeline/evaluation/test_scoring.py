@@ -90,3 +90,12 @@ def test_a_users_metric_gets_what_its_second_argument_names():
 def test_a_bad_metric_is_named(name, function, message):
     with pytest.raises(InputError, match=f"'{name}'.*{message}"):
         scored(fit_of(AFTER_EACH_TASK), Metric.of(name, function), continual=True)
+
+
+def test_a_metric_that_needs_all_labels_is_left_out_before_the_last_task(capsys):
+    weighted = Metric.of("weighted", lambda Y_true, Y_pred: Y_pred.mean(axis=0) @ [1, 2, 3])
+    width = Metric.of("width", lambda Y_true, Y_pred: Y_pred.shape[1])
+    scores = scored(fit_of(AFTER_EACH_TASK), weighted, width, continual=True)
+    assert scores["weighted"] == 3 and scores["seen_weighted"] == {(3,): 3}
+    assert scores["seen_width"] == {(1,): 1, (2,): 2, (3,): 3}
+    assert capsys.readouterr().err.count("seen_weighted has no value") == 1

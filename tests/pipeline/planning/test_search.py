@@ -185,6 +185,22 @@ def test_the_course_is_the_same_in_any_order_and_after_an_interruption(study, pl
     assert course(search(study))[0][0] != course(straight)[0][0]
 
 
+@pytest.mark.filterwarnings("ignore:All-NaN slice")
+@pytest.mark.parametrize("scheduler", [None, "asha"])
+def test_a_metric_may_refuse_the_rows_of_the_first_folds(study, plan, scheduler):
+    (study.root / "judge.py").write_text(
+        "def hits(Y_true, Y_pred):\n"
+        f"    if len(Y_true) < {len(dosa.datasets.load('digits').Y_train)}:\n"
+        "        raise ValueError('a label has no true row')\n"
+        "    return (Y_true == Y_pred).mean()\n"
+    )
+    tune = {"folds": 2, "metric": "hits", "scheduler": scheduler}
+    plan(tune, {"ridge": {"alpha": [1e9, 1, 1e10]}}, metrics={"hits": "judge.hits"})
+    found = search(study).tuning
+    assert found["chosen"] == {"alpha": 1}
+    assert all(each["scores"][0] is None and each["score"] for each in found["candidates"])
+
+
 def test_an_edit_to_the_metric_searches_again(study, plan):
     def best_alpha():
         plan(
