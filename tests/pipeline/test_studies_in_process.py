@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from dosa_pipeline.evaluation.outcomes import Scorer
+from dosa_pipeline.evaluation.scorer import Scorer
 from dosa_pipeline.planning.plan import Plan
 from dosa_pipeline.planning.tuning import chosen
 from dosa_pipeline.storage.splits import SplitData
@@ -75,7 +75,7 @@ def run(study, methods, datasets=None, **one):
     study.here("fetch", "split", "plan", "train")
     plan = Plan.read(study.root)
     with study.entered():
-        scored = map(Scorer(study.root, plan).outcome, chosen(study.root, plan))
+        scored = map(Scorer(study.root, plan).score, chosen(study.root, plan))
         return {
             (each.combination.method, each.combination.label_order, fit.seed): {
                 (score.metric, score.after_task): score.value for score in fit.scores
@@ -193,6 +193,7 @@ def test_the_loader_example_gives_rows_of_any_shape_and_an_edit_reruns_its_fits(
         ("X, Y + 1", "label cell of 2"),
         ("[['a']] * 20, Y", "arrays of numbers"),
         ("X, Y, X[:, :1], Y", "test rows of shape"),
+        ("X, __import__('pandas').DataFrame(Y, columns=['a', 'a'])", "a name of its own"),
     ],
 )
 def test_a_loaders_mistake_is_named(study, returned, message):
@@ -200,6 +201,33 @@ def test_a_loaders_mistake_is_named(study, returned, message):
     (study.root / "given.py").write_text(f"{code}def load():\n    return {returned}\n")
     with pytest.raises(InputError, match=rf"datasets\.own: given\.load .*{message}"):
         run(study, RIDGE, {"own": {"loader": "given.load"}})
+
+
+def test_a_loaders_arguments_are_checked_and_its_notes_shown(study, capsys):
+    (study.root / "rows.csv").write_text(
+        "blank,size,sky,sea\n" + "".join(f",{n / 7},{n % 2},{n % 3 % 2}\n" for n in range(20))
+    )
+    entry = {"loader": "dosa.datasets.read", "args": {"path": "rows.csv", "labels": "last:2"}}
+    run(study, RIDGE, {"own": entry})
+    assert "'blank'" in capsys.readouterr().out
+    with pytest.raises(InputError, match=r"datasets\.own: 'args' does not suit .* 'path'"):
+        run(study, RIDGE, {"own": entry | {"args": {}}})
+
+
+def test_labels_and_tasks_that_the_protocol_loses_are_announced(study, capsys):
+    (study.root / "given.py").write_text(
+        "import numpy as np\n"
+        "def load():\n"
+        "    X = np.random.default_rng(0).random((40, 4))\n"
+        "    return X, X > [0.5, 0.5, 0.5, 1]\n"
+    )
+    run(study, RIDGE, {"few": {"loader": "given.load"}}, protocol="class_incremental")
+    said = capsys.readouterr().err
+    assert "leaves out 1 label(s) of few" in said and "a single task on few" in said
+    by_label = {"loader": "given.load", "tasks": {"increment": 1}}
+    found = run(study, RIDGE, {"few": by_label}, protocol="class_incremental")
+    assert "single task" not in capsys.readouterr().err
+    assert ("seen_macro_f1", 3) in found["ridge", None, 0]
 
 
 def test_unknown_cells_reach_who_takes_them_and_are_never_scored(study, capsys):

@@ -2,6 +2,7 @@
 
 import hashlib
 import sys
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +64,11 @@ def _named_set(root: Path, entry: Entry, *, strict: bool) -> dict[str, Any]:
 
 def _of_loader(own: DataSource, sources: Sources) -> dict[str, str]:
     """The function's code, and the files that it or its arguments name."""
-    import_callable(str(own.loader))
+    loader = signature(import_callable(str(own.loader)))
+    try:
+        loader.bind(**own.args or {})
+    except TypeError as error:
+        raise InputError(f"'args' does not suit {own.loader}{loader}: {error}.") from None
     return sources.of([str(own.loader), *texts_in(own.args)])
 
 

@@ -27,6 +27,7 @@ def run(root: Path) -> None:
     wanted = fits.with_keys(combinations(settings))
     _try_metrics(fits)
     _warn_of_unknown_cells(fits, wanted)
+    _warn_of_lost_tasks(fits, wanted)
     mentions = {text for each in wanted for text in each.recipe.mentions()}
     # The metric that tunes is in no fit's key, but an edit to it can change which fits are wanted.
     for study in settings.active.values():
@@ -82,6 +83,21 @@ def _warn_of_unknown_cells(fits: Fits, wanted: list[Combination]) -> None:
         if methods and np.isnan(data.Y_train).any():
             _warn(
                 f"{name} has unknown label cells. These methods see 0 there: {', '.join(methods)}."
+            )
+
+
+def _warn_of_lost_tasks(fits: Fits, wanted: list[Combination]) -> None:
+    """Class by class, a data set may have fewer labels to learn than it seems."""
+    firsts = {(each.study, each.dataset): each for each in wanted if each.tasks and each.keys}
+    for (study, name), each in firsts.items():
+        data = fits.data[name]
+        cut = data.cut(*each.cut)
+        if n_dropped := len(data.cut(each.labels, None).labels) - len(cut.labels):
+            _warn(f"{study} leaves out {n_dropped} label(s) of {name} with no positive to train.")
+        if len(cut.tasks) == 1:
+            _warn(
+                f"{study} has a single task on {name}, so nothing can be forgotten. "
+                "For one label a task, give that data set 'tasks: {increment: 1}'."
             )
 
 

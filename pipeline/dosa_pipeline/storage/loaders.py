@@ -18,10 +18,10 @@ def load(loader: str, args: dict[str, Any], test_size: float, seed: int) -> Data
     given = import_object(loader)(**args)
     if isinstance(given, Dataset):
         parts = given.X_train, given.Y_train, given.X_test, given.Y_test
-        label_names, feature_names = given.label_names, given.feature_names
+        label_names, feature_names, notes = given.label_names, given.feature_names, given.notes
     elif isinstance(given, tuple | list) and len(given) in (2, 4):
         parts = tuple(given)
-        label_names, feature_names = _names(given[1]), _names(given[0])
+        label_names, feature_names, notes = _names(given[1]), _names(given[0]), []
     else:
         raise InputError(f"{loader} must return {_FORMS}, not {type(given).__name__}.")
     pairs = [_checked(loader, X, Y) for X, Y in zip(parts[::2], parts[1::2], strict=True)]
@@ -37,8 +37,13 @@ def load(loader: str, args: dict[str, Any], test_size: float, seed: int) -> Data
             f"test rows of shape {X_test.shape[1:]} with {Y_test.shape[1]}."
         )
     label_names = label_names or [f"label{at}" for at in range(Y.shape[1])]
+    if len(label_names) != Y.shape[1] or len(set(label_names)) < len(label_names):
+        raise InputError(
+            f"{loader} gives {Y.shape[1]} label(s) and {len(set(label_names))} different name(s). "
+            "Give each label a name of its own."
+        )
     feature_names = feature_names or [f"x{at}" for at in range(X.shape[1] * (X.ndim == 2))]
-    return Dataset(X, Y, X_test, Y_test, label_names, feature_names)
+    return Dataset(X, Y, X_test, Y_test, label_names, feature_names, notes=notes)
 
 
 def _names(table: Any) -> list[str]:
