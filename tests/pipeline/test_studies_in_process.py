@@ -1,6 +1,8 @@
-"""Users' models, metrics and data through the stages, against plain loops. No Ray, no MLflow."""
+"""Users' models, metrics and data through the stages, against plain loops. No Ray."""
 
 import runpy
+import shutil
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,9 @@ import pytest
 from dosa_pipeline.evaluation.scorer import Scorer
 from dosa_pipeline.planning.plan import Plan
 from dosa_pipeline.planning.tuning import chosen
+from dosa_pipeline.report.outline import outline
+from dosa_pipeline.report.render.document import Table, walk
+from dosa_pipeline.storage.results import Results
 from dosa_pipeline.storage.splits import SplitData
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
@@ -128,6 +133,39 @@ def test_label_orders_joint_training_and_own_metrics_class_by_class(study):
         ceiling = joint["seen_mean_average_precision", 2]
         assert ceiling == pytest.approx(plain_loop(digits, [order])[0], abs=1e-6)
         assert ("seen_macro_f1", 1) not in joint
+
+
+def test_a_tuned_strategy_on_text_reaches_the_table_through_mlflow(study):
+    shutil.copy(EXAMPLES / "own_strategy.py", study.root)
+    plots = product(["wizard", "pilot", "sheriff"], ["loves", "hunts", "flees"], range(8))
+    rows = "".join(f"the {hero} {deed} on day{day},{hero}|{deed}\n" for hero, deed, day in plots)
+    (study.root / "films.csv").write_text(f"plot,genres\n{rows}")
+    network = {"estimator": "dosa.SEAClassifier", "args": {"n_epochs": 3}}
+    found = run(
+        study,
+        {"mine": {"estimator": "own_strategy.Anchored", "args": {"estimator": network}}},
+        {"films": {"path": "films.csv", "tags": "genres", "text": "plot"}},
+        compare={"mine": {"estimator__learning_rate": [1e-9, 0.1]}},
+        protocol="class_incremental",
+        label_orders=2,
+        headline="mean_average_precision",
+        tune={"validation": 0.3},
+    )
+    study.here("collect")
+    results = Results.read(study.root)
+    assert results.provenance["scores_source"] == "mlflow"
+    blocks = (block for page in outline(results).pages for block in walk(page.sections))
+    tables = {block.name: block for block in blocks if isinstance(block, Table)}
+    curves = [
+        [found["mine", order, 0]["seen_mean_average_precision", after] for after in (1, 2, 3)]
+        for order in (0, 1)
+    ]
+    (row,) = tables["study_one_labels_shuffled_incremental"].rows
+    last, average = (cell.numbers[""] for cell in row.cells[1:3])
+    assert (last, average) == pytest.approx((np.mean(curves, axis=0)[-1], np.mean(curves)))
+    searches = tables["study_one_labels_shuffled_tuning"].rows
+    assert [row.cells[2].text for row in searches] == ["estimator__learning_rate=0.1"] * 2
+    assert [row.cells[-1].numbers[""] for row in searches] == pytest.approx(np.array(curves)[:, -1])
 
 
 def test_a_model_gets_its_arguments_files_and_rows_as_written(study):
