@@ -156,8 +156,12 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         return dense_chunks(X)
 
     def _takes_any_shape(self) -> bool:
-        """Whether a row may have several axes, as an image does."""
-        return False
+        """Whether a row may have several axes, as an image does. It is then flattened."""
+        return True
+
+    def _shaped(self, X: Matrix) -> Matrix:
+        """Images and spike trains as they came."""
+        return X if self.row_shape_ is None else X.reshape(-1, *self.row_shape_)
 
     def _minds_outliers(self) -> bool:
         """Whether the coming task sets a scale that a few far values would spoil."""

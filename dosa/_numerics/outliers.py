@@ -80,12 +80,14 @@ def find_outliers(X: Any) -> Outliers:
 
 
 def _far(values: np.ndarray) -> np.ndarray:
-    distinct = np.unique(values)
+    distinct, counts = np.unique(values, return_counts=True)
     tail, nowhere = int(np.ceil(_TAIL * len(distinct))), np.zeros(len(values), bool)
     # Of three values, such as -9999, 0 and 1, only one end can be left out.
     bulks = [distinct[:2], distinct[1:]] if len(distinct) == 3 else [distinct[tail:-tail]]
     if len(distinct) in (4, 5):  # two neighbours in the middle say little of the width
         bulks = [distinct[:-1], distinct[1:]]
+    if len(distinct) <= 5:  # a rare word's few weights say nothing of it, unless they recur
+        bulks = [bulk for bulk in bulks if counts[np.isin(distinct, bulk)].min(initial=2) > 1]
     for bulk in bulks if len(distinct) > 2 else ():
         reach = _REACH * (bulk[-1] - bulk[0])
         far = (values < bulk[0] - reach) | (values > bulk[-1] + reach)

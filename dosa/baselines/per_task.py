@@ -63,7 +63,7 @@ class PerTask(ContinualClassifier):
     def count_operations(self, X: ArrayLike) -> dict[str, float]:
         """The summed cost of all the copies."""
         check_is_fitted(self)
-        rows = self._check_rows(X, reset=False)
+        rows = self._shaped(self._check_rows(X, reset=False))
         total: Counter[str] = Counter()
         for model in self.estimators_:
             total.update(model.count_operations(rows))
@@ -78,7 +78,7 @@ class PerTask(ContinualClassifier):
     def _learn(self, task: Task) -> None:
         columns = np.flatnonzero(~np.isnan(task.Y[0]))
         model = clone(self.estimator, safe=False)
-        model.fit(task.X.copy(), task.Y[:, columns].astype(np.int64))
+        model.fit(self._shaped(task.X).copy(), task.Y[:, columns].astype(np.int64))
         self.fitted_sparse_ = sparse.issparse(task.X)
         self.estimators_ = [*getattr(self, "estimators_", []), model]
         self.columns_ = [*getattr(self, "columns_", []), columns]
@@ -89,7 +89,7 @@ class PerTask(ContinualClassifier):
     def _join(self, ask: Callable[[Any, Matrix, int], np.ndarray], X: Matrix) -> np.ndarray:
         answers = np.empty((X.shape[0], len(self.label_names_)))
         for model, columns in zip(self.estimators_, self.columns_, strict=True):
-            answers[:, columns] = ask(model, X, len(columns))
+            answers[:, columns] = ask(model, self._shaped(X), len(columns))
         return answers
 
     def _blocks(self, X: Matrix) -> Iterator[Matrix]:

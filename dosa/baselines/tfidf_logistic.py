@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from dosa._utils.checks import check_count, check_positive
@@ -51,10 +52,13 @@ class TfidfLogistic(HeldOutBaseline):
 
     def _regress(self, rows: Matrix, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         coef, intercept = np.zeros((rows.shape[1], Y.shape[1])), 2.0 * Y[0] - 1
+        # As a weight, the intercept is penalised too, which suits labels with few positives.
+        parts = [rows, np.ones((len(Y), 1), rows.dtype)]
+        terms = sparse.hstack(parts, "csr") if sparse.issparse(rows) else np.hstack(parts)
         for label in np.flatnonzero(np.ptp(Y, axis=0)):
-            model = LogisticRegression(solver="liblinear", tol=1e-2, random_state=0)
-            fit_balanced(model, rows, Y[:, label], self.C)
-            coef[:, label], intercept[label] = model.coef_[0], model.intercept_[0]
+            model = LogisticRegression(solver="newton-cg", tol=1e-3, fit_intercept=False)
+            fit_balanced(model, terms, Y[:, label], self.C)
+            coef[:, label], intercept[label] = model.coef_[0, :-1], model.coef_[0, -1]
         return coef, intercept
 
     def _raw_scores(self, X: Matrix) -> np.ndarray:

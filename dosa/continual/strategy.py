@@ -87,10 +87,6 @@ class Strategy(ContinualClassifier):
     def _takes_any_shape(self) -> bool:
         return self.estimator.encoder == "spikes" or self.estimator.backbone is not None
 
-    def _shaped(self, X: Matrix) -> Matrix:
-        """Images and spike trains as they came."""
-        return X if self.row_shape_ is None else X.reshape(-1, *self.row_shape_)
-
     def _learn(self, task: Task) -> None:
         network = clone(self.estimator)
         if self.n_tasks_:  # arguments may change between tasks, as they may on the network itself

@@ -16,9 +16,6 @@ class Recorder(ContinualClassifier):
     _task_arguments = ("sample_weight", "penalty")
     partial_fit = ContinualClassifier._partial_fit
 
-    def _takes_any_shape(self):
-        return True
-
     def _learn(self, task):
         self.task_ = task
 

@@ -189,3 +189,12 @@ def test_sample_weights_count_or_are_refused(model):
         weights = -weights
     with pytest.raises(InputError, match="sample_weight"):
         model.fit_together([model], X, Y, sample_weight=weights)
+
+
+@for_each(lambda kind: not {"backbone", "estimator"} & signature(kind).parameters.keys())
+def test_rows_with_several_axes_are_flattened(model):
+    pictures = X.reshape(-1, 2, 2)
+    flat, model = clone(model).fit(X, Y), clone(model).fit(pictures, Y)
+    np.testing.assert_array_equal(model.predict(pictures), flat.predict(X))
+    if hasattr(model, "count_operations"):
+        assert model.count_operations(pictures) == flat.count_operations(X)

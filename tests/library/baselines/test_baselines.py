@@ -169,3 +169,16 @@ def test_the_energy_constants_are_spikingjellys():
     assert energy_pj(counts) == pytest.approx(arithmetic)
     traffic = 5 * 4 * theirs.e_memory_pj_per_byte
     assert energy_pj(counts, memory=True) == pytest.approx(arithmetic + traffic)
+
+
+def test_per_task_hands_on_rows_in_their_own_shape():
+    class TopRow:
+        def fit(self, X, Y):
+            assert X.shape[1:] == (2, 3)
+
+        def predict(self, X):
+            return X[:, 0, :] > 0.5
+
+    pictures = np.random.default_rng(0).random((9, 2, 3))
+    Y = (pictures[:, 0] > 0.5).astype(int)
+    np.testing.assert_array_equal(PerTask(TopRow()).fit_task(pictures, Y).predict(pictures), Y)

@@ -89,7 +89,7 @@ def test_kernel_ridge_refuses_rows_past_its_memory():
         CosineKernelRidge(max_rows=100).fit(WORDS, Y)
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning")  # of the reference's C
+@pytest.mark.filterwarnings("ignore::FutureWarning")  # of the reference's C and solver
 def test_logistic_equals_scikit_learns_on_tf_idf():
     rows = TfidfTransformer().fit_transform(np.log1p(WORDS))
     reference = LogisticRegression(C=0.5, class_weight="balanced", solver="liblinear")

@@ -60,3 +60,7 @@ def test_only_constant_features_are_scaled_again(layout):
         [0.25, 0, 0],
         [0.5, 0.5, 0],
     ]
+
+
+def test_the_few_weights_of_a_rare_word_are_no_outliers():
+    assert not find_outliers(sparse.random_array((1000, 3000), density=0.002, rng=0).tocsr())

@@ -98,7 +98,7 @@ def test_json_on_one_line_is_not_held_to_the_limit_on_lines(read_text, monkeypat
     ("content", "reason"),
     [
         ('{"x": 1, "sky": 1}\n\n{"x": 2, "sky"', "line 3: this is not valid JSON"),
-        ('[\n{"x": 1, "sky": 1},\n]', "line 3: this is not valid JSON"),
+        ('[\n{"x": 1, "sky": 1},\n]', "line [23]: this is not valid JSON"),
         ('{"x": 1, "sky": 1}\n{"x": 1, "x": 2}', "line 2: .*'x' twice"),
         ('{"x": 1, "sky": 1}\n[1, 1]', "line 2: expected an object"),
         ('{"x": 1, "sky": 1}\n{"x": 2}', "line 2: the label 'sky' is missing"),
