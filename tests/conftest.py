@@ -26,3 +26,16 @@ def real_datasets():
 @pytest.fixture(scope="session")
 def real_formats():
     return shared_folder("formats")
+
+
+@pytest.fixture(scope="session")
+def image_model(tmp_path_factory):
+    """The folder of a tiny network with random weights."""
+    timm = pytest.importorskip("timm", reason="needs the extra 'images'")
+    import torch
+
+    torch.manual_seed(0)
+    folder = tmp_path_factory.mktemp("network")
+    model = timm.create_model("test_resnet", pretrained_cfg_overlay={"input_size": (3, 32, 32)})
+    timm.models.save_for_hf(model, folder, safe_serialization=True)
+    return str(folder)

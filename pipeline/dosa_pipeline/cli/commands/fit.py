@@ -89,7 +89,8 @@ def _fit_and_save(arguments: Namespace, output: Path) -> None:
         model, output, preprocessor=dataset.preprocessor, learning_state=arguments.learning_state
     )
     n_new = len(model.label_names_) - len(getattr(start, "label_names_", []))
-    labels = f"{len(model.label_names_)} labels" + (f", {n_new} new" if arguments.update else "")
+    count = len(model.label_names_)
+    labels = f"{count} label{'s' * (count != 1)}" + (f", {n_new} new" if arguments.update else "")
     print(f"Saved {output}: {labels}, trained on {len(dataset.Y_train):,} rows of this file.")
 
 

@@ -15,18 +15,6 @@ from dosa.datasets.reading import picture_files
 Image = pytest.importorskip("PIL.Image", reason="needs the extra 'images'")
 
 
-@pytest.fixture(scope="module")
-def network(tmp_path_factory):
-    timm = pytest.importorskip("timm", reason="needs the extra 'images'")
-    import torch
-
-    torch.manual_seed(0)
-    folder = tmp_path_factory.mktemp("network")
-    model = timm.create_model("test_resnet", pretrained_cfg_overlay={"input_size": (3, 32, 32)})
-    timm.models.save_for_hf(model, folder, safe_serialization=True)
-    return str(folder)
-
-
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setattr(image_cache, "user_cache_path", lambda *_, **__: tmp_path)
@@ -40,21 +28,21 @@ def table(tmp_path, write):
     return write("file,red\n" + "".join(f"pictures/{n:02}.png,{n % 2}\n" for n in range(20)))
 
 
-def test_features_are_those_of_timms_own_recipe(network, tmp_path):
+def test_features_are_those_of_timms_own_recipe(image_model, tmp_path):
     import timm
     import torch
 
     picture = Image.fromarray(np.random.default_rng(0).integers(0, 256, (50, 70, 3), np.uint8))
     picture.save(tmp_path / "a.png")
-    model = timm.create_model(f"local-dir:{network}", pretrained=True, num_classes=0).eval()
+    model = timm.create_model(f"local-dir:{image_model}", pretrained=True, num_classes=0).eval()
     config = timm.data.resolve_model_data_config(model) | {"crop_pct": 1, "crop_mode": "squash"}
     with torch.no_grad():
         expected = model(timm.data.create_transform(**config)(picture)[None]).numpy()
-    np.testing.assert_allclose(images.embed([tmp_path / "a.png"], network), expected, atol=1e-5)
+    np.testing.assert_allclose(images.embed([tmp_path / "a.png"], image_model), expected, atol=1e-5)
 
 
-def test_a_saved_model_takes_paths(network, table, tmp_path):
-    data = read(table, labels="red", images="file", image_model=network)
+def test_a_saved_model_takes_paths(image_model, table, tmp_path):
+    data = read(table, labels="red", images="file", image_model=image_model)
     model = DOSAPlusClassifier(random_state=0).fit(data.X_train, data.Y_train)
     save_model(model, tmp_path / "m.dosa", preprocessor=data.preprocessor)
     model = load_model(tmp_path / "m.dosa")
@@ -64,18 +52,18 @@ def test_a_saved_model_takes_paths(network, table, tmp_path):
     assert model.predict(X).ravel().tolist() == [1, 0]
 
 
-def test_other_weights_in_the_models_folder_are_noticed(network, table, tmp_path):
-    folder = shutil.copytree(network, tmp_path / "copy")
+def test_other_weights_in_the_models_folder_are_noticed(image_model, table, tmp_path):
+    folder = shutil.copytree(image_model, tmp_path / "copy")
     fitted = read(table, labels="red", images="file", image_model=str(folder)).preprocessor
     (folder / "model.safetensors").write_bytes(b"other")
     with pytest.raises(InputError, match="has changed since the fit"):
         fitted.transform(table)
 
 
-def test_each_picture_is_embedded_once(network, table, tmp_path, monkeypatch):
+def test_each_picture_is_embedded_once(image_model, table, tmp_path, monkeypatch):
     opened, read_pixels = [], images._read_pixels
     monkeypatch.setattr(images, "_read_pixels", lambda p, c: opened.append(p) or read_pixels(p, c))
-    options = {"labels": "red", "images": "file", "image_model": network, "test_size": 0}
+    options = {"labels": "red", "images": "file", "image_model": image_model, "test_size": 0}
     first = read(table, **options)
     assert sorted(opened) == picture_files(table, images="file")
     assert len(input_files(table, **options)) == 3  # the table, the network's weights and settings
@@ -85,7 +73,7 @@ def test_each_picture_is_embedded_once(network, table, tmp_path, monkeypatch):
     assert np.flatnonzero((first.X_train != second.X_train).any(axis=1)).tolist() == [3]
 
 
-def test_a_picture_is_the_same_however_it_is_stored(network, tmp_path):
+def test_a_picture_is_the_same_however_it_is_stored(image_model, tmp_path):
     grey = np.random.default_rng(0).integers(0, 255, (32, 24), np.uint8)
     grey[:8] = 255
     turned, plain = Image.Exif(), Image.fromarray(grey)
@@ -96,7 +84,7 @@ def test_a_picture_is_the_same_however_it_is_stored(network, tmp_path):
     Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "deep.png")
     clear = np.where(grey[..., None] == 255, 0, np.dstack([grey, np.full_like(grey, 255)]))
     Image.fromarray(clear).save(tmp_path / "clear.png")
-    first, *others = images.embed(sorted(tmp_path.glob("*.[pg]??")), network)
+    first, *others = images.embed(sorted(tmp_path.glob("*.[pg]??")), image_model)
     np.testing.assert_allclose(others, [first] * 4, atol=1e-5)
 
 
@@ -109,13 +97,15 @@ def test_a_picture_is_the_same_however_it_is_stored(network, tmp_path):
         ("cut.png", r"cut\.png is damaged or is not a picture"),
     ],
 )
-def test_a_missing_or_broken_picture_is_named(network, table, write, cell, reason):
+def test_a_missing_or_broken_picture_is_named(image_model, table, write, cell, reason):
     write((table.parent / "pictures/01.png").read_bytes()[:60], "cut.png")
     with pytest.raises(InputError, match=reason):
-        read(write(f"{table.read_text()}{cell},1\n"), labels="red", images=1, image_model=network)
+        read(
+            write(f"{table.read_text()}{cell},1\n"), labels="red", images=1, image_model=image_model
+        )
 
 
-def test_a_model_that_cannot_be_had(network, table, monkeypatch):
+def test_a_model_that_cannot_be_had(image_model, table, monkeypatch):
     with pytest.raises(InputError, match="Cannot load the image model 'resnut18'"):
         read(table, labels="red", images="file", image_model="resnut18")
     monkeypatch.setitem(sys.modules, "timm", None)
