@@ -30,7 +30,8 @@ def profile(model, data):
                 seconds[name] += time.process_time() - start
         return [0.0]
 
-    with patch.object(FusedTrainer, "run_epoch", run_epoch):
+    one_epoch_a_call = patch("dosa.snn.fused.trainer._MOST_ROWS", 0)
+    with patch.object(FusedTrainer, "run_epoch", run_epoch), one_epoch_a_call:
         start = time.process_time()
         model.fit(data.X_train, data.Y_train)
         rest = time.process_time() - start - seconds.total()

@@ -4,14 +4,18 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from math import isfinite
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
-from tqdm import trange
+from tqdm import tqdm
 
 from dosa._numerics.devices import torch_device
 from dosa._numerics.rows import ScaledRows
 from dosa.snn.job import NetworkMember, NetworkSettings, NetworkTrainer, State
 from dosa.snn.online import OnlineWeights, Scorer
+
+if TYPE_CHECKING:
+    from dosa.snn.fused.trainer import FusedTrainer
 
 _WARM_UP = 0.3  # share of a "one_cycle" schedule in which the rate rises
 
@@ -42,13 +46,12 @@ def train(
         members = [replace(m, targets=o.shown) for m, o in zip(members, online, strict=True)]
 
     def reweigh(trainer: NetworkTrainer) -> None:
-        if online:
-            pairs = zip(online, trainer.weights(), strict=True)
-            trainer.set_label_weights([one.update(weights) for one, weights in pairs])
+        pairs = zip(online, trainer.weights(), strict=True)
+        trainer.set_label_weights([one.update(weights) for one, weights in pairs])
 
     with _own_draws(engine, settings, members[0].seed):
         trainer = _trainer(engine, settings, rows, members)
-        return _run_epochs(trainer, settings, members, n_epochs, reweigh)
+        return _run_epochs(trainer, settings, members, n_epochs, reweigh if online else None)
 
 
 def squared_gradients(
@@ -104,17 +107,29 @@ def _run_epochs(
     settings: NetworkSettings,
     members: list[NetworkMember],
     n_epochs: int,
-    after_epoch: Callable[[NetworkTrainer], None],
+    after_epoch: Callable[[NetworkTrainer], None] | None,
 ) -> list[Learned]:
     n_rows, n_labels = members[0].targets.shape
     shufflers = [np.random.default_rng([member.seed, 1]) for member in members]
     losses, margins = [], []
-    for epoch in trange(n_epochs, unit="epoch", delay=3, leave=False, disable=None):
-        rates = learning_rates(settings, n_rows, epoch, n_epochs)
-        losses.append(trainer.run_epoch([rng.permutation(n_rows) for rng in shufflers], rates))
-        _check_finite(losses[-1], epoch)
-        margins.append([state.get("margins") for state in trainer.loss_states()])
-        after_epoch(trainer)
+    stride = 1 if after_epoch else getattr(trainer, "epochs_at_once", 1)
+    with tqdm(total=n_epochs, unit="epoch", delay=3, leave=False, disable=None) as progress:
+        for first in range(0, n_epochs, stride):
+            epochs = range(first, min(first + stride, n_epochs))
+            rates = [learning_rates(settings, n_rows, epoch, n_epochs) for epoch in epochs]
+            orders = [rng.permutation(n_rows) for rng in shufflers for _ in epochs]
+            if stride == 1:
+                losses.append(trainer.run_epoch(orders, *rates))
+                margins.append([state.get("margins") for state in trainer.loss_states()])
+            else:
+                curves = cast("FusedTrainer", trainer).run_epochs(np.array(orders), np.array(rates))
+                losses += curves[0]
+                margins += curves[1]
+            for epoch in epochs:
+                _check_finite(losses[epoch], epoch)
+            if after_epoch:
+                after_epoch(trainer)
+            progress.update(len(epochs))
     learned = []
     for index, (weights, state) in enumerate(
         zip(trainer.weights(), trainer.loss_states(), strict=True)

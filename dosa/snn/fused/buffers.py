@@ -9,9 +9,8 @@ from scipy import sparse
 
 from dosa._numerics.rows import ScaledRows
 from dosa._utils.errors import InputError
-from dosa.snn.fused.kernels.products import COLUMNS
 from dosa.snn.fused.kernels.structures import Net, SparseMatrix, Work
-from dosa.snn.fused.kernels.tables import BITS, TABLE_SIZE
+from dosa.snn.fused.kernels.tables import BITS, COLUMNS, TABLE_SIZE
 from dosa.snn.job import NetworkSettings, State, pooling_weights
 from dosa.snn.weights import head_sides, linear_layers
 

@@ -1,11 +1,12 @@
 """Training one network with the kernels.
 
-A built-in loss on one thread runs each epoch in compiled code. A user's loss, or several
+A built-in loss on one thread runs whole epochs in compiled code. A user's loss, or several
 threads, put a Python loop around the same kernels.
 """
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -29,6 +30,7 @@ from dosa.snn.job import NetworkMember, NetworkSettings, State
 from dosa.snn.weights import decays
 
 _LEAST_SHARE = 10**7  # weights × samples of a batch that make a further thread worth waking
+_MOST_WORK, _MOST_ROWS = 2**31, 2**16  # in a call of several epochs, which cannot be interrupted
 
 
 class FusedTrainer:
@@ -55,7 +57,7 @@ class FusedTrainer:
         n_threads = max(1, min(effective_n_jobs(settings.n_jobs), useful, self._batch_size))
         self._share = -(-self._batch_size // n_threads)
         self._works = [new_work(net, rows, self._share, training=True) for _ in range(n_threads)]
-        self._own_loss, self._loss = None, LossArrays()
+        self._own_loss, self._loss, self.epochs_at_once = None, LossArrays(), 1
         if settings.recipe is None:
             from dosa.snn.torch.objective import StandaloneObjective
 
@@ -64,16 +66,20 @@ class FusedTrainer:
             targets = aligned(len(member.targets), padded(net.n_labels))
             targets[:, : net.n_labels] = member.targets
             weights, is_soft = label_weights(settings.recipe, targets), targets != targets.round()
-            self._loss = LossArrays(settings.recipe, targets, weights, bool(is_soft.any()))
+            if n_threads == 1:
+                n_rows = min(_MOST_ROWS, _MOST_WORK // (len(net.parameters) * net.n_steps))
+                self.epochs_at_once = max(1, n_rows // len(targets))
+            curves = np.empty((self.epochs_at_once, 1 + net.n_labels))
+            self._loss = LossArrays(settings.recipe, targets, weights, bool(is_soft.any()), curves)
             self._views["margins"][...] = member.loss_state.get("margins", 0)
         optimizer = _new_optimizer(settings, net, member)
         self._run = partial(run, net, rows, self._loss, optimizer, self._batch_size)
 
     def run_epoch(self, orders: list[np.ndarray], rates: np.ndarray) -> list[float]:
         (order,) = orders
-        keys = self._rng.bit_generator.random_raw(len(order))
         if self._own_loss is None and len(self._works) == 1:
-            return [self._run(TRAIN, self._works[0], order, keys, rates)]
+            return self.run_epochs(order[None], rates[None])[0][0]
+        keys = self._rng.bit_generator.random_raw(len(order))
         size, value = self._batch_size, 0.0
         with ThreadPoolExecutor(len(self._works)) as pool:
             for start, rate in zip(range(0, len(order), size), rates[:, None], strict=True):
@@ -82,6 +88,16 @@ class FusedTrainer:
                     order[start:][:size], keys[start:][:size], rate, last, pool
                 )
         return [value]
+
+    def run_epochs(self, orders: np.ndarray, rates: np.ndarray) -> tuple[list[Any], list[Any]]:
+        """Up to `epochs_at_once` epochs, a row each. Returns their losses and their margins.
+
+        Each is a list of one member. Python between two epochs costs as much as a small one.
+        """
+        keys = self._rng.bit_generator.random_raw(orders.size)
+        self._run(TRAIN, self._works[0], orders.ravel(), keys, rates.ravel())
+        curves = self._loss.curves[: len(orders)]
+        return curves[:, :1].tolist(), list(curves[:, None, 1:].astype(np.float32))
 
     def squared_gradients(self) -> State:
         """The mean over the rows of (∂ row's loss / ∂ weight)², if the inputs are not listed."""

@@ -142,6 +142,18 @@ def test_kernels_stay_inside_their_buffers(n_rows, n_features, n_labels, density
     assert all((guard == 255).all() for guard in guards)
 
 
+@pytest.mark.parametrize("density", [1, 0.1])
+def test_epochs_that_share_a_call_learn_what_single_ones_do(monkeypatch, density):
+    rng = np.random.default_rng(0)
+    X, Y = rng.random((45, 30)) * (rng.random((45, 30)) < density), rng.random((45, 3)) < 0.5
+    results = []
+    for at_once in (1, 3):
+        monkeypatch.setattr(trainer, "_MOST_ROWS", at_once * len(X))
+        model = DOSAClassifier(n_epochs=7, schedule="one_cycle", random_state=0).fit(X, Y)
+        results.append([model.weights_, model.loss_curve_, model.margin_curve_])
+    np.testing.assert_equal(*results)
+
+
 def test_threads_share_a_wide_fit_and_reach_the_same_weights(job):
     results = []
     for n_jobs in (1, 3):

@@ -68,15 +68,16 @@ def encode(net: Net, work: Work, rows: ScaledRows, indices: np.ndarray, keys: np
             dropout_mask(keys[position], np.int64(0), net.input_dropout, n_features, work.draws)
             for feature in range(n_features):
                 row[feature] *= work.draws[feature]
+        for feature in range(n_features * net.poisson):
+            probability = min(max(row[feature], np.float32(0)), np.float32(1))
+            # The highest draw that fires; lanes compare with a sign, so -1 never does.
+            levels[feature] = np.int32(probability * np.float32(_LEVELS) + np.float32(0.5)) - 1
+        # Any earlier, and this row's loads would queue behind the next one's.
         if position + 1 < len(indices) and len(rows.starts) == 0:
             for feature in range(0, n_features + 15, 16):
                 prefetch(rows.values, indices[position + 1] * n_features + feature)
         if not net.poisson:
             continue
-        for feature in range(n_features):
-            probability = min(max(row[feature], np.float32(0)), np.float32(1))
-            # The highest draw that fires; lanes compare with a sign, so -1 never does.
-            levels[feature] = np.int32(probability * np.float32(_LEVELS) + np.float32(0.5)) - 1
         counter = load(_COUNTER, 0, 16) * _GOLDEN + keys[position]
         salt = keys[position] >> 32
         for step in range(net.n_steps):

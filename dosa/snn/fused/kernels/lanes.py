@@ -7,6 +7,7 @@ has: AVX-512, AVX2, SSE or NEON. Nothing is reassociated, so every lane rounds a
 
 import operator
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any
 
 import numba
@@ -25,29 +26,31 @@ inlined: Any = numba.njit(error_model="numpy", forceinline=True, **_INNER)
 
 
 class Lanes(types.Type):
-    """`count` numbers, held in equal parts whose size is a power of two: 24 is 3 × 8."""
+    """`count` numbers, held in parts whose size is a power of two: 24 is 16 + 8."""
 
     def __init__(self, dtype: types.Number, count: int) -> None:
-        self.dtype, self.count, self.part = dtype, count, count & -count
+        self.dtype, self.count = dtype, count
+        self.sizes = [2**bit for bit in reversed(range(count.bit_length())) if count & 2**bit]
         super().__init__(name=f"Lanes({dtype}, {count})")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
-        part = ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), lanes.part)
-        super().__init__(manager, lanes, ir.ArrayType(part, lanes.count // lanes.part))
+        number = manager.lookup(lanes.dtype).get_value_type()
+        parts = [ir.VectorType(number, size) for size in lanes.sizes]
+        super().__init__(manager, lanes, ir.LiteralStructType(parts))
 
 
 def _parts(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> list[Any]:
     """The LLVM vectors of `value`; a scalar is spread over `lanes`."""
     if isinstance(kind, Lanes):
         return cgutils.unpack_tuple(builder, value)
-    whole = context.get_value_type(lanes)
+    widest = context.get_value_type(lanes).elements[0]
     scalar = context.cast(builder, value, kind, lanes.dtype)
-    first = builder.insert_element(whole.element(ir.Undefined), scalar, cgutils.int32_t(0))
-    everywhere = ir.VectorType(cgutils.int32_t, lanes.part)(None)
-    return [builder.shuffle_vector(first, first, everywhere)] * whole.count
+    first = builder.insert_element(widest(ir.Undefined), scalar, cgutils.int32_t(0))
+    masks = (ir.VectorType(cgutils.int32_t, size)(None) for size in lanes.sizes)
+    return [builder.shuffle_vector(first, first, everywhere) for everywhere in masks]
 
 
 def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
@@ -60,7 +63,7 @@ def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
             for value, kind in zip(values, signature.args, strict=True)
         ]
         parts = zip(*operands, strict=True)
-        return cgutils.pack_array(builder, [emit(builder, *vectors) for vectors in parts])
+        return cgutils.pack_struct(builder, [emit(builder, *vectors) for vectors in parts])
 
     return generate
 
@@ -68,26 +71,25 @@ def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
 def _pointers(context: Any, builder: Any, signature: Any, values: Any, lanes: Lanes) -> list[Any]:
     array = context.make_array(signature.args[0])(context, builder, values[0])
     if isinstance(signature.args[1], types.BaseTuple):
-        at, gap = cgutils.unpack_tuple(builder, values[1])
+        places = cgutils.unpack_tuple(builder, values[1], len(lanes.sizes))
     else:
         at = context.cast(builder, values[1], signature.args[1], types.intp)
-        gap = cgutils.intp_t(lanes.part)
-    whole, first = context.get_value_type(lanes), builder.gep(array.data, [at])
-    starts = (builder.gep(first, [builder.mul(gap, gap.type(part))]) for part in range(whole.count))
-    return [builder.bitcast(start, whole.element.as_pointer()) for start in starts]
+        places = [builder.add(at, at.type(skip)) for skip in accumulate([0, *lanes.sizes[:-1]])]
+    parts = zip(places, context.get_value_type(lanes).elements, strict=True)
+    return [builder.bitcast(builder.gep(array.data, [at]), part.as_pointer()) for at, part in parts]
 
 
 @intrinsic(prefer_literal=True)
 def load(_: Any, array: Any, at: Any, count: Any) -> Any:
     """`count` items of a C-ordered array, from the flat position `at`.
 
-    With a pair (position, gap) for `at`, the parts of the lanes start `gap` items apart.
+    With a tuple for `at`, each part of the lanes has its own position.
     """
     lanes = Lanes(array.dtype, count.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pointers = _pointers(context, builder, signature, values, lanes)
-        return cgutils.pack_array(builder, [builder.load(part, align=1) for part in pointers])
+        return cgutils.pack_struct(builder, [builder.load(part, align=1) for part in pointers])
 
     return lanes(array, at, count), generate
 
@@ -121,14 +123,14 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
 
 @intrinsic
 def to_bytes(_: Any, lanes: Any) -> Any:
-    """Lanes of 0 and 1 as bytes."""
+    """Lanes of 0 and 1, in one part, as bytes."""
     narrow = Lanes(types.uint8, lanes.count)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = context.get_value_type(narrow).element
-        parts = cgutils.unpack_tuple(builder, values[0])
-        masks = (_compare(builder, "!=", part, part.type(None)) for part in parts)
-        return cgutils.pack_array(builder, [builder.zext(mask, vector) for mask in masks])
+        (vector,) = context.get_value_type(narrow).elements
+        (part,) = cgutils.unpack_tuple(builder, values[0])
+        mask = _compare(builder, "!=", part, part.type(None))
+        return cgutils.pack_struct(builder, [builder.zext(mask, vector)])
 
     return narrow(lanes), generate
 
@@ -145,9 +147,9 @@ def view(_: Any, lanes: Any, dtype: Any) -> Any:
     other = Lanes(dtype.dtype, lanes.count * lanes.dtype.bitwidth // dtype.dtype.bitwidth)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = context.get_value_type(other).element
+        vectors = context.get_value_type(other).elements
         parts = cgutils.unpack_tuple(builder, values[0])
-        return cgutils.pack_array(builder, [builder.bitcast(part, vector) for part in parts])
+        return cgutils.pack_struct(builder, list(map(builder.bitcast, parts, vectors)))
 
     return other(lanes, dtype), generate
 
@@ -159,7 +161,7 @@ def total(_: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         result = ir.FloatType()(0)
         for part in cgutils.unpack_tuple(builder, values[0]):
-            for lane in range(lanes.part):
+            for lane in range(part.type.count):
                 result = builder.fadd(result, builder.extract_element(part, cgutils.int32_t(lane)))
         return result
 

@@ -12,18 +12,18 @@ from llvmlite.binding import get_host_cpu_features
 
 from dosa.snn.fused.kernels.lanes import fma, helper, load, store, zeros
 
-COLUMNS = 24
 _HAS_WIDE_REGISTERS = bool(get_host_cpu_features().get("avx512f"))  # five rows of 64 fit in them
 
 
-def in_blocks(narrow: Any, middle: Any, wide: Any) -> Any:
-    """A product of any width, from kernels for at least 8, 16 and `COLUMNS` columns."""
+def in_blocks(kernel_for: Any, most: int) -> Any:
+    """A product of any width, from the kernels for 8, 16 and `most` columns."""
+    narrow, middle, wide = map(kernel_for, (8, 16, most))
 
     @helper
     def product(
         a: Any, shape: Any, b: np.ndarray, bias: np.ndarray, out: np.ndarray, width: int
     ) -> None:
-        for at in range((width - 1) // COLUMNS * COLUMNS, -1, -COLUMNS):
+        for at in range((width - 1) // most * most, -1, -most):
             if width - at <= 8:
                 narrow(a, shape, b[at:], bias[at:], out[at:], width)
             elif width - at <= 16:
@@ -34,8 +34,9 @@ def in_blocks(narrow: Any, middle: Any, wide: Any) -> Any:
     return product
 
 
-def _dense(count: int, n_rows: int) -> Any:
+def _dense(count: int) -> Any:
     """Four or five rows stay in registers. Past the end, the last row is repeated."""
+    n_rows = 4 if count == 24 else 5
 
     @helper
     def columns(
@@ -64,7 +65,7 @@ def _dense(count: int, n_rows: int) -> Any:
     return columns
 
 
-_any_width, _widest = in_blocks(_dense(8, 5), _dense(16, 5), _dense(COLUMNS, 4)), _dense(64, 5)
+_any_width, _widest = in_blocks(_dense, 32 if _HAS_WIDE_REGISTERS else 24), _dense(64)
 
 
 @helper

@@ -28,20 +28,31 @@ def run(
     keys: np.ndarray,
     rates: np.ndarray,
 ) -> float:
-    """Take the rows in `order` through some stages, a batch for each rate; sum their loss."""
-    value = 0.0
-    for batch in range(len(rates)):
-        start = batch * batch_size
-        indices = order[start : start + batch_size]
+    """Take the rows in `order` through some stages, a batch for each rate; sum their loss.
+
+    TRAIN takes whole epochs, one after another, and puts their losses in `loss.curves` instead.
+    """
+    n_rows = min(len(order), len(loss.targets)) if stages == TRAIN else len(order)
+    value, start, epoch = 0.0, 0, 0
+    for rate in rates:
+        epoch_end = (epoch + 1) * n_rows
+        end = min(start + batch_size, epoch_end)
+        indices = order[start:end]
         if stages & CATCH_UP:
             catch_up(net, optimizer, rows, indices)
         if stages & FORWARD:
-            forward(net, work, rows, indices, keys[start : start + batch_size])
+            forward(net, work, rows, indices, keys[start:end])
         if stages & LOSS:
             value += loss_gradient(net, work, loss, indices)
         if stages & BACKWARD:
             backward(net, work, len(indices))
         if stages & UPDATE:
-            is_last = stages & FINISH > 0 and batch == len(rates) - 1
-            update(net, work, optimizer, rates[batch], len(indices), is_last)
+            is_last = stages & FINISH > 0 and end == epoch_end
+            update(net, work, optimizer, rate, len(indices), is_last)
+        if stages == TRAIN and end == epoch_end:
+            loss.curves[epoch, 0] = value
+            for label in range(net.n_labels):
+                loss.curves[epoch, 1 + label] = net.parameters[net.margins_at + label]
+            value, epoch = 0.0, epoch + 1
+        start = end
     return value

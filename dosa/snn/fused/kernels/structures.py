@@ -67,6 +67,7 @@ class LossArrays(NamedTuple):
     targets: np.ndarray = np.empty((0, 0), np.float32)
     weights: np.ndarray = np.empty((0, 0), np.float32)
     has_soft_targets: bool = False
+    curves: np.ndarray = np.empty((0, 0))  # a row for each epoch of a call: its loss, the margins
 
 
 class OptimizerState(NamedTuple):

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from dosa.snn.fused.kernels.lanes import helper, inlined, load, store, to_bytes, zeros
-from dosa.snn.fused.kernels.products import COLUMNS, in_blocks
+from dosa.snn.fused.kernels.products import in_blocks
 
 BITS = 5
+COLUMNS = 24  # at a time
 _TABLES = 8  # at a time: 26 kB, to stay in the first-level cache
 _SPIKE = 8  # a code counts in vectors of 8, so that the CPU needs no arithmetic to find its entry
 _PLANE = (2**BITS + 2) * 8  # a vector of each entry; the two spare ones spread the cache's sets
@@ -45,7 +46,7 @@ def _looking_up(count: int) -> Any:
     @inlined
     def entry(table: int, code: int) -> Any:
         start = table * _PLANE * (count // 8)
-        return start + code * ((count & -count) // 8), np.int64(_PLANE)
+        return start + code * min(count // 8, 2), start + 2 * _PLANE + code
 
     @inlined
     def add_entries(a: Any, n_rows: int, first: int, n_tables: int, old: Any, new: Any) -> None:
@@ -88,4 +89,4 @@ def _looking_up(count: int) -> Any:
 
 
 # `product` for an A of spikes: ``a = (codes, down, across, room for tables, room for sums)``.
-spike_product = in_blocks(*map(_looking_up, (8, 16, COLUMNS)))
+spike_product = in_blocks(_looking_up, COLUMNS)
