@@ -230,7 +230,7 @@ class _Lesson:
         falls = zip(errors.sum(axis=0), np.sum(errors * estimates, axis=0), strict=True)
         for label, new, (in_all, of_positives) in zip(labels, is_new, falls, strict=True):
             if not new:
-                self.held_out.lower(label, (in_all - of_positives, of_positives))
+                self.held_out.lower(int(label), (in_all - of_positives, of_positives))
         # A new label's negatives here stand in for those that did not come back.
         negatives, absent = (
             weights * (Y == 0) * is_new,

@@ -192,9 +192,9 @@ def _dual_and_diagonal(
     return dual * known, np.where(known, diagonal, np.float32(1))
 
 
-def _with_same_unknown_rows(known: np.ndarray) -> Iterator[tuple[np.ndarray, list[int]]]:
+def _with_same_unknown_rows(known: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     groups: dict[bytes, list[int]] = {}
-    for label in np.flatnonzero(~known.all(axis=0)):
+    for label in np.flatnonzero(~known.all(axis=0)).tolist():
         groups.setdefault(known[:, label].tobytes(), []).append(label)
     for labels in groups.values():
-        yield np.flatnonzero(~known[:, labels[0]]), labels
+        yield np.flatnonzero(~known[:, labels[0]]), np.array(labels)

@@ -25,7 +25,7 @@ def to_arrays(part: Any) -> Arrays:
 
 
 def from_arrays(arrays: Arrays, kind: Any = PlusModel) -> Any:
-    parts = {}
+    parts: dict[str, Any] = {}
     for field in fields(kind):
         inner, *optional = get_args(field.type) or [field.type]
         if not is_dataclass(inner):

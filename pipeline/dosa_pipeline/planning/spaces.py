@@ -54,7 +54,7 @@ def with_point(args: dict[str, Any], point: dict[str, Any]) -> dict[str, Any]:
     changed = dict(args)
     for name in sorted(point, key=lambda name: name.count("__")):  # a part before its arguments
         part, _, inner = name.partition("__")
-        if inner and is_nested(nested := changed.get(part)):
+        if inner and is_nested(nested := changed.get(part, {})):
             changed[part] = nested | {
                 "args": with_point(nested.get("args") or {}, {inner: point[name]})
             }

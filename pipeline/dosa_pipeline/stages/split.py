@@ -55,7 +55,7 @@ def _named_set(name: str, folder: Path, own_tasks: Any) -> tuple[Dataset, dict[s
 
 def _users_set(name: str, tasks: Any = None, **options: Any) -> tuple[Dataset, dict[str, Cut]]:
     if "loader" in options:
-        dataset = loaders.load(**{"args": {}} | options)
+        dataset = loaders.load(args=options.pop("args", {}), **options)
     else:
         dataset = dosa.datasets.read(test=options.pop("test_path", None), **options)
     for note in dataset.notes:
