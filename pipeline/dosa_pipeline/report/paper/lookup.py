@@ -46,6 +46,21 @@ class PaperStudies:
         """With all that ran under the same conditions, in anyone's study."""
         return pooled(comparison, self._everything) if comparison.runs else comparison
 
+    def rivals(self, comparison: Comparison) -> list[Arm]:
+        """Its own ranked arms, and from other studies the best variant of each method.
+
+        An ablation's weaker points would only swell the count of the beaten.
+        """
+        own = comparison.datasets
+        arms = [arm for arm in self.with_rivals(comparison).arms if arm.is_ranked]
+
+        def strength(arm: Arm) -> tuple[int, float]:
+            shared = [name for name in own if name in arm.runs]
+            return len(shared), arm.mean(comparison.headline, shared) or 0
+
+        best = {arm.method: arm for arm in sorted(arms, key=strength)}
+        return [arm for arm in arms if arm is best[arm.method] or arm.first in comparison.runs]
+
 
 def is_ours(comparison: Comparison) -> bool:
     kinds = (

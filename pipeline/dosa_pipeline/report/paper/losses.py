@@ -25,7 +25,7 @@ def _repaired(studies: PaperStudies) -> Section | None:
     losses = [arm for arm in losses if arm.varied["loss"] != "fmm_balanced"]
     if not (own := Standing.of(repaired, losses)).gaps:
         return None
-    others = [arm for arm in rivals if arm.method != "dosa"]
+    others = [arm for arm in studies.rivals(whole) if arm.method != "dosa"]
     lead = "DOSA at the paper's architectures, on its multi-label sets with all labels."
     compared = [(repaired, arm) for arm in losses + others]
     blocks: list[Block] = [

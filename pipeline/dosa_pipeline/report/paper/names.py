@@ -46,6 +46,7 @@ def in_words(text: str) -> str:
     >>> in_words("fmm beats mm with batch_size=16")
     'the focal margin loss beats the margin loss with batch size 16'
     """
+    text = re.sub(r"\bn_(\w+)s=1\b", r"1 \1", text)
     text = re.sub(r"\bn_(\w+)=(\d+)\b", r"\2 \1", text.replace("loss=", ""))
     text = re.sub(r"\w+", lambda word: TERMS.get(word[0], word[0].replace("_", " ")), text)
     return text.replace("=", " ")

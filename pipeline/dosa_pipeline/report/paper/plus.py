@@ -31,9 +31,9 @@ def _plus(comparison: Comparison) -> Arm:
 
 def _rivals(studies: PaperStudies, comparison: Comparison) -> list[Arm]:
     """Every other estimator that ran on its data sets under the same conditions, in any study."""
-    own, arms = _plus(comparison), studies.with_rivals(comparison).arms
+    own = _plus(comparison)
     rivals = [
-        arm.on(own.wanted) for arm in arms if arm.is_ranked and arm.estimator != own.estimator
+        arm.on(own.wanted) for arm in studies.rivals(comparison) if arm.estimator != own.estimator
     ]
     return [arm for arm in rivals if arm.wanted]
 

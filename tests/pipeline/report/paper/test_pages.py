@@ -23,7 +23,7 @@ def extended(invent, tables):
         )
 
     studies = ["default", "choices", "label_order", "outputs", "future_work"]
-    studies += ["plus_ablation", "plus_task_ablation"]
+    studies += ["plus_ablation", "plus_task_ablation", "recipe_ablation"]
     report = outline(invent(wrong, run=studies, seeds=[0], test_rows=40))
     return report, tables(report)
 
@@ -55,6 +55,11 @@ def test_the_one_choice_that_makes_fmm_win_is_found(extended):
     ]
     assert winners == ["batch_size=16"]
     assert any(lead.startswith("Under 1 of") for lead, _ in report.front.findings)
+
+
+def test_an_ablations_points_count_as_one_rival(extended):
+    rivals = [row.cells[1].text for row in extended[1]["plus"].rows]
+    assert 1 <= sum(name.startswith("recommended") for name in rivals) <= 2
 
 
 def test_digits_are_kept_apart(extended):
