@@ -60,7 +60,7 @@ def test_cuda_sends_networks_to_the_torch_engine_and_auto_leaves_fused_fits_on_c
         return {each.method: (each.recipe.engine, each.recipe.takes_gpu) for each in wanted(text)}
 
     on_gpu, on_cpu = ("torch", True), ("fused", False)
-    others = {"cifdm": on_gpu, "trivial": (None, False)}
+    others = {"cifdm": ("batched", True), "trivial": (None, False)}
     assert placement(params) == {"dosa": on_cpu, "joint": on_cpu, **others}
     assert placement(params.replace("auto", "cuda")) == {"dosa": on_gpu, "joint": on_gpu, **others}
 
