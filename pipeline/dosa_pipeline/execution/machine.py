@@ -29,10 +29,16 @@ def describe_machine() -> dict[str, Any]:
 
 
 def commit(root: Path) -> str | None:
-    """The study folder's Git commit, with "-dirty" if tracked files have changed since."""
-    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    """The study folder's Git commit, with "-dirty" if tracked files have changed since.
+
+    dvc.lock does not count, since every run changes it.
+    """
+
+    def git(*arguments: str) -> str:
+        done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, text=True)
+        return done.stdout.strip()
+
     with suppress(OSError):
-        return (
-            subprocess.run(command, cwd=root, capture_output=True, text=True).stdout.strip() or None
-        )
+        if head := git("rev-parse", "--quiet", "--verify", "HEAD"):
+            return head + "-dirty" * bool(git("diff", "--name-only", "HEAD", "--", ":!dvc.lock"))
     return None

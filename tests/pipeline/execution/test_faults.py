@@ -84,7 +84,9 @@ def test_a_stopped_driver_says_what_is_kept_and_how_to_go_on(study, without_ray,
     study.order()
     without_ray()
     study.here("train")
-    assert study.start_counts() == {"a-0": 1, "a-1": 1, "b-0": 1, "b-1": 1, "c-0": 2, "c-1": 1}
+    starts = study.start_counts()
+    assert starts.pop("c-1") in (1, 2)  # a worker may begin it while Ray is ending
+    assert starts == {"a-0": 1, "a-1": 1, "b-0": 1, "b-1": 1, "c-0": 2}
 
 
 @slow
