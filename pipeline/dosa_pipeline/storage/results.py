@@ -1,5 +1,6 @@
 """The folder results/: written by the collect stage, and the report's way to all that it reads."""
 
+import io
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -125,7 +126,7 @@ _TABLES = {"scores": SCORES, "fits": FITS}
 def _read_table(path: Path, schema: pl.Schema) -> pl.DataFrame:
     try:
         content = path.read_bytes()  # polars would take some characters of a path for a pattern
-        version = int(pl.read_parquet_metadata(content)["dosa_version"])
+        version = int(pl.read_parquet_metadata(io.BytesIO(content))["dosa_version"])
     except (FileNotFoundError, KeyError, pl.exceptions.PolarsError):
         raise InputError(f"{path} is missing or damaged. `dvc repro` writes it anew.") from None
     if version > VERSION:
