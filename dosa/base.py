@@ -16,8 +16,9 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dosa._numerics.f1 import macro_f1_of_known
+from dosa._numerics.features import checked_kinds
 from dosa._numerics.outliers import OutlierWarning, find_outliers
-from dosa._utils.checks import check_sample_weight, check_seed
+from dosa._utils.checks import check_choice, check_groups, check_sample_weight, check_seed
 from dosa._utils.errors import InputError
 from dosa._utils.targets import (
     Targets,
@@ -31,6 +32,7 @@ from dosa._utils.targets import (
 Matrix = Any  # a float array or a CSR matrix, (rows, features)
 _CHUNK_CELLS = 2**20
 _CHUNK_ROWS = 1024
+_FACTS = ("feature_kinds", "groups", "other_rows")  # what any classifier can be told of its data
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,11 @@ class Task:
         What else the fit was given, of the estimator's `_task_arguments`.
     is_batch : bool
         It comes from `partial_fit`.
+    feature_kinds : ndarray of str, shape (features,)
+        As they were stated; `dosa._numerics.features.choose_kinds` settles those that are "auto".
+    groups : int ndarray of shape (rows,), or None
+    other_rows : {"negative", "unknown"} or None
+        What other tasks' rows are for this task's labels, if the protocol has said so.
     """
 
     X: Matrix
@@ -59,6 +66,9 @@ class Task:
     sample_weight: np.ndarray | None = None
     arguments: Mapping[str, Any] = field(default_factory=dict)
     is_batch: bool = False
+    feature_kinds: np.ndarray = field(default_factory=lambda: np.array("auto"))
+    groups: np.ndarray | None = None
+    other_rows: str | None = None
 
 
 @dataclass(frozen=True)
@@ -188,7 +198,15 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
     def _check_state(self) -> None:
         """Raise ValueError if the learned arrays do not fit each other or the arguments."""
 
-    def fit(self, X: ArrayLike, y: ArrayLike, *, labels: Sequence[str] | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        labels: Sequence[str] | None = None,
+        feature_kinds: str | Sequence[str] | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Learn afresh.
 
         Parameters
@@ -199,12 +217,18 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
             cell, where `capabilities` allows those.
         labels : sequence of str, optional
             The names of its columns; by default those of a frame or a series.
+        feature_kinds : str or sequence of str, optional
+            "number", "category" (one level's 0/1 column), "word" or "auto", for all features or
+            for each. A model that treats them differently shows its choice in `feature_kinds_`.
+        groups : array-like of shape (rows,), optional
+            Rows with one value, such as a patient's, are held out together when the model sets
+            its thresholds.
 
         Returns
         -------
         self
         """
-        self.fit_together([self], X, y, labels=labels)
+        self.fit_together([self], X, y, labels=labels, feature_kinds=feature_kinds, groups=groups)
         return self
 
     @staticmethod
@@ -230,7 +254,7 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         afresh : bool, default=True
             As `fit` does; if False, as `fit_task` does.
         **arguments
-            Those that the estimator's `fit_task` takes besides, such as `sample_weight`.
+            Those that the estimator's `fit_task` takes besides, such as `groups`.
         """
         _fit(models, X, Y, labels=labels, afresh=afresh, arguments=arguments)
 
@@ -349,7 +373,7 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         self.check_arguments()
         self._note_arguments()
         given = {name: value for name, value in arguments.items() if value is not None}
-        for name in given.keys() - self._task_arguments:
+        for name in given.keys() - {*self._task_arguments, *_FACTS}:
             raise InputError(f"{kind} takes no {name}.")
         if Y is None:
             raise InputError(f"{kind} requires y to be passed, but the target y is None.")
@@ -372,7 +396,11 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
             own, targets = targets, np.full((len(cells), len(column_of)), np.nan, np.float32)
             targets[:, [column_of[name] for name in names]] = own
         weights = check_sample_weight(given.pop("sample_weight", None), len(cells))
-        return Task(rows, targets, n_old, weights, given, is_batch)
+        kinds = checked_kinds(given.pop("feature_kinds", None), rows.shape[1])
+        groups = check_groups(given.pop("groups", None), len(cells))
+        if other_rows := given.pop("other_rows", None):
+            check_choice("other_rows", other_rows, ("negative", "unknown"))
+        return Task(rows, targets, n_old, weights, given, is_batch, kinds, groups, other_rows)
 
     def _read_targets(self, cells: np.ndarray, label: str, stated: Any) -> Targets:
         """A vector is read by the classes that its label had, so the positive one stays so."""
@@ -417,7 +445,16 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
 class ContinualClassifier(MultiLabelClassifier):
     """A classifier that can go on to learn further labels from further rows."""
 
-    def fit_task(self, X: ArrayLike, y: ArrayLike, labels: Sequence[str] | None = None) -> Self:
+    def fit_task(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        labels: Sequence[str] | None = None,
+        *,
+        feature_kinds: str | Sequence[str] | None = None,
+        groups: ArrayLike | None = None,
+        other_rows: str | None = None,
+    ) -> Self:
         """Learn one more task.
 
         Parameters
@@ -428,12 +465,22 @@ class ContinualClassifier(MultiLabelClassifier):
         labels : sequence of str, optional
             Their names; by default those of a frame or a series. A name of an earlier task is
             the same label again, and a label without a name is new.
+        feature_kinds, groups : optional
+            As for `fit`.
+        other_rows : {"negative", "unknown"}, optional
+            What other tasks' rows are for a task's labels. They are negative in the
+            class-incremental protocol, where a task has all rows of its labels.
 
         Returns
         -------
         self
         """
-        self.fit_together([self], X, y, labels=labels, afresh=False)
+        facts: dict[str, Any] = {
+            "feature_kinds": feature_kinds,
+            "groups": groups,
+            "other_rows": other_rows,
+        }
+        self.fit_together([self], X, y, labels=labels, afresh=False, **facts)
         return self
 
     def _partial_fit(

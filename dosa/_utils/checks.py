@@ -56,6 +56,16 @@ def check_sample_weight(weights: Any, n_rows: int) -> np.ndarray | None:
     return weights
 
 
+def check_groups(groups: Any, n_rows: int) -> np.ndarray | None:
+    """A number for each row's group, or None."""
+    if groups is None:
+        return None
+    names = np.asarray(groups)
+    if names.shape != (n_rows,):
+        raise InputError(f"groups must have shape ({n_rows},), not {names.shape}.")
+    return np.unique(names.astype(str) if names.dtype == object else names, return_inverse=True)[1]
+
+
 def _check(name: str, value: Any, kind: type, wanted: str, **bounds: Any) -> None:
     """`check_scalar`, which lets booleans, NaN and infinities pass and words its errors tersely."""
     from sklearn.utils import check_scalar  # slow to import, and some stages check nothing

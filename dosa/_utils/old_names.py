@@ -19,6 +19,7 @@ LIBRARY = {
     "dosa.datasets.formats": "dosa.datasets.readers",
     "dosa.datasets.labels": "dosa.datasets.readers.labels",
     "dosa.datasets.profiling": "dosa.datasets.preprocessing.profiling",
+    "dosa.datasets.repeats": "dosa._numerics.repeats",
     "dosa.datasets.source": "dosa.datasets.readers.source",
     "dosa.datasets.table": "dosa.datasets.readers.table",
     "dosa.datasets.table:Table": "dosa.datasets.readers.table:RawTable",

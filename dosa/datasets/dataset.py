@@ -25,6 +25,10 @@ class Dataset:
         For a user's file, what turns its raw columns into X; see `dosa.save_model`.
     notes : list of str
         What the reader filled in, left out or doubts.
+    feature_kinds : list of str or None
+        For each feature "number", "category", "word" or "auto", as `fit` takes them.
+    groups_train, groups_test : array of shape (rows,), or None
+        Rows with one value, such as a patient's, belong together.
     """
 
     X_train: Any = field(repr=False)
@@ -35,6 +39,9 @@ class Dataset:
     feature_names: list[str] = field(repr=False)
     preprocessor: "Preprocessor | None" = field(default=None, repr=False)
     notes: list[str] = field(default_factory=list)
+    feature_kinds: list[str] | None = field(default=None, repr=False)
+    groups_train: np.ndarray | None = field(default=None, repr=False)
+    groups_test: np.ndarray | None = field(default=None, repr=False)
 
     def take_labels(self, indices: Sequence[int]) -> Self:
         """The same rows with only some labels.

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from dosa._numerics.folds import Fold, even_sizes, folds_of, stratify
 from dosa._utils.errors import InputError
 from dosa.datasets.dataset import Dataset
 
-Split = tuple[np.ndarray, np.ndarray]  # indices of the training rows and of the test rows
 
-
-def stratified_split(Y: np.ndarray, test_size: float, *, seed: int) -> Split:
+def stratified_split(
+    Y: np.ndarray, test_size: float, *, seed: int, groups: np.ndarray | None = None
+) -> Fold:
     """Hold out the share `test_size` of the rows, and about that share of each label.
 
     Parameters
@@ -19,6 +20,8 @@ def stratified_split(Y: np.ndarray, test_size: float, *, seed: int) -> Split:
     Y : array of shape (rows, labels)
     test_size : float
     seed : int
+    groups : array of shape (rows,), optional
+        Rows with one value stay on one side.
 
     Returns
     -------
@@ -30,11 +33,12 @@ def stratified_split(Y: np.ndarray, test_size: float, *, seed: int) -> Split:
             f"A test share of {test_size} of {len(Y)} row(s) leaves one side empty. "
             "Give more rows, another share or a test file."
         )
-    part = _stratify(Y, [len(Y) - n_test, n_test], seed)
-    return np.flatnonzero(part == 0), np.flatnonzero(part == 1)
+    return _divide(Y, [len(Y) - n_test, n_test], seed, groups)[1]
 
 
-def stratified_folds(Y: np.ndarray, n_folds: int, *, seed: int) -> list[Split]:
+def stratified_folds(
+    Y: np.ndarray, n_folds: int, *, seed: int, groups: np.ndarray | None = None
+) -> list[Fold]:
     """Folds of even size that share out each label's rows evenly.
 
     Parameters
@@ -42,6 +46,8 @@ def stratified_folds(Y: np.ndarray, n_folds: int, *, seed: int) -> list[Split]:
     Y : array of shape (rows, labels)
     n_folds : int
     seed : int
+    groups : array of shape (rows,), optional
+        Rows with one value stay on one side.
 
     Returns
     -------
@@ -50,8 +56,7 @@ def stratified_folds(Y: np.ndarray, n_folds: int, *, seed: int) -> list[Split]:
     """
     if not 2 <= n_folds <= len(Y):
         raise InputError(f"{len(Y)} rows make 2 to {len(Y)} folds, not {n_folds}.")
-    part = _stratify(Y, _even_sizes(len(Y), n_folds), seed)
-    return [(np.flatnonzero(part != fold), np.flatnonzero(part == fold)) for fold in range(n_folds)]
+    return _divide(Y, even_sizes(len(Y), n_folds), seed, groups)
 
 
 def cut_tasks(
@@ -100,7 +105,7 @@ def _task_sizes(wanted: int | Sequence[int], total: int, what: str) -> list[int]
     if isinstance(wanted, int):
         if not 1 <= wanted <= total:
             raise InputError(f"{total} {what} make 1 to {total} tasks, not {wanted}.")
-        return _even_sizes(total, wanted)
+        return even_sizes(total, wanted)
     if sum(wanted) != total or min(wanted) < 1:
         raise InputError(
             f"The task sizes {list(wanted)} must be positive and add up to the {total} {what}."
@@ -108,30 +113,11 @@ def _task_sizes(wanted: int | Sequence[int], total: int, what: str) -> list[int]
     return list(wanted)
 
 
-def _even_sizes(total: int, count: int) -> list[int]:
-    return [total // count + (index < total % count) for index in range(count)]
-
-
-def _stratify(Y: np.ndarray, sizes: list[int], seed: int) -> np.ndarray:
-    """The part of each row, with exactly `sizes` rows in the parts.
-
-    Labels take turns, the rarest first. Each of a label's rows that is still free goes to the
-    part that lacks most of that label, or, between equals, to the emptiest part.
-    """
-    order = np.random.default_rng(seed).permutation(len(Y))
-    positive = np.asarray(Y).reshape(len(Y), -1)[order] == 1
-    turns = [*np.argsort(positive.sum(axis=0), kind="stable"), -1]
-    positive = np.column_stack([positive, ~positive.any(axis=1)])  # these fill the room left
-    part = np.full(len(Y), -1)
-    room = list(sizes)
-    for label in turns:
-        rows = np.flatnonzero(positive[:, label])
-        placed = np.bincount(part[rows] + 1, minlength=len(sizes) + 1)[1:]
-        lack = (len(rows) * np.array(sizes) / len(Y) - placed).tolist()
-        for row in rows[part[rows] < 0]:
-            open_parts = (index for index, left in enumerate(room) if left)
-            best = max(open_parts, key=lambda index: (lack[index], room[index] / sizes[index]))
-            part[row] = best
-            lack[best] -= 1
-            room[best] -= 1
-    return part[np.argsort(order)]
+def _divide(Y: np.ndarray, sizes: list[int], seed: int, groups: np.ndarray | None) -> list[Fold]:
+    folds = list(folds_of(stratify(Y, sizes, seed, groups)))
+    if len(folds) < len(sizes):
+        raise InputError(
+            f"The rows form too few or too uneven groups to fill {len(sizes)} parts. "
+            "Ask for fewer folds or a larger test share, or group by another column."
+        )
+    return folds

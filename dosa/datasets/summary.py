@@ -10,13 +10,13 @@ import numpy as np
 from scipy import sparse
 
 from dosa._numerics.outliers import find_outliers
+from dosa._numerics.repeats import fingerprints, repeats
 from dosa.datasets.dataset import Dataset
 from dosa.datasets.options import ReadOptions
 from dosa.datasets.preprocessing.profiling import fit_preprocessor
 from dosa.datasets.readers.labels import Labelled
 from dosa.datasets.readers.table import RawTable
 from dosa.datasets.reading import label_doubts, prepare, read_labelled
-from dosa.datasets.repeats import fingerprints, repeats
 
 
 def summarise(path: Path, options: ReadOptions, test: Path | None = None) -> dict[str, Any]:

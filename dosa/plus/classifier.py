@@ -128,6 +128,8 @@ class DOSAPlusClassifier(ContinualClassifier):
         sample_weight: ArrayLike | None = None,
         *,
         labels: Sequence[str] | None = None,
+        feature_kinds: str | Sequence[str] | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Learn afresh.
 
@@ -146,7 +148,8 @@ class DOSAPlusClassifier(ContinualClassifier):
         -------
         self
         """
-        self.fit_together([self], X, y, labels=labels, sample_weight=sample_weight)
+        facts: dict[str, Any] = {"feature_kinds": feature_kinds, "groups": groups}
+        self.fit_together([self], X, y, labels=labels, sample_weight=sample_weight, **facts)
         return self
 
     def fit_task(
@@ -156,6 +159,9 @@ class DOSAPlusClassifier(ContinualClassifier):
         labels: Sequence[str] | None = None,
         *,
         sample_weight: ArrayLike | None = None,
+        feature_kinds: str | Sequence[str] | None = None,
+        groups: ArrayLike | None = None,
+        other_rows: str | None = None,
     ) -> Self:
         """Learn one more task.
 
@@ -171,7 +177,9 @@ class DOSAPlusClassifier(ContinualClassifier):
         -------
         self
         """
-        self.fit_together([self], X, y, labels=labels, afresh=False, sample_weight=sample_weight)
+        facts: dict[str, Any] = {"feature_kinds": feature_kinds, "groups": groups}
+        facts |= {"other_rows": other_rows, "sample_weight": sample_weight}
+        self.fit_together([self], X, y, labels=labels, afresh=False, **facts)
         return self
 
     def partial_fit(

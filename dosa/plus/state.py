@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from dosa._numerics.repeats import fingerprints
 from dosa.base import Task
-from dosa.datasets.repeats import fingerprints
 from dosa.plus.held_out import HeldOutScores
 from dosa.plus.running import RunningRidge
 from dosa.plus.tasks import TaskRates

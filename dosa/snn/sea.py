@@ -137,6 +137,9 @@ class SEAClassifier(DOSAClassifier, ContinualClassifier):
         y: ArrayLike,
         labels: Sequence[str] | None = None,
         *,
+        feature_kinds: str | Sequence[str] | None = None,
+        groups: ArrayLike | None = None,
+        other_rows: str | None = None,
         soft_targets: ArrayLike | None = None,
         penalty: Mapping[str, tuple[ArrayLike, ArrayLike]] | None = None,
     ) -> Self:
@@ -163,6 +166,7 @@ class SEAClassifier(DOSAClassifier, ContinualClassifier):
         self
         """
         options: dict[str, Any] = {"soft_targets": soft_targets, "penalty": penalty}
+        options |= {"feature_kinds": feature_kinds, "groups": groups, "other_rows": other_rows}
         self.fit_together([self], X, y, labels=labels, afresh=False, **options)
         return self
 

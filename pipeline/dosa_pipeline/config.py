@@ -105,7 +105,7 @@ class DataSource(Block):
     tasks: Tasks | None = None
     # The rest are the options of `dosa.datasets.read`.
     labels: Columns | None = None
-    tags: str | None = None
+    tags: Columns | None = None
     tag_separator: str | None = None
     ignore: Columns | None = None
     categorical: Columns | None = None
@@ -123,6 +123,12 @@ class DataSource(Block):
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     missing_labels: Literal["refuse", "no", "unknown"] | None = None
+    quoting: bool | None = None
+    label_cut: float | None = None
+    group: str | int | None = None
+    item: str | int | None = None
+    sequence: str | int | None = None
+    time: str | int | None = None
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
@@ -314,6 +320,7 @@ class RaySettings(Block):
 
 class MlflowSettings(Block):
     log_models: bool = False
+    summaries_only: bool = False
 
 
 class Settings(Block):

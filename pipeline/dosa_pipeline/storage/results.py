@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from dosa._numerics.repeats import repeats
 from dosa._utils.errors import InputError
 from dosa._utils.files import atomic_write
-from dosa.datasets.repeats import repeats
 from dosa_pipeline.storage.formats import read_json, write_json
 from dosa_pipeline.storage.headlines import write_headlines
 from dosa_pipeline.storage.splits import Split, read_split

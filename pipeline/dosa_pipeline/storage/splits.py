@@ -69,6 +69,10 @@ class Split:
     Y_test: np.ndarray
     label_names: list[str]  # in order of arrival
     tasks: list[IncrementalTask]
+    feature_kinds: list[str] | None = None
+    groups_train: np.ndarray | None = None
+    groups_test: np.ndarray | None = None
+    other_rows: str = "unknown"  # for a task's labels; "negative" in the class-incremental protocol
 
     @property
     def n_features(self) -> int:
@@ -104,6 +108,9 @@ class SplitData:
     label_names: list[str]
     feature_names: list[str]
     cuts: dict[str, Cut]
+    feature_kinds: list[str] | None = None
+    groups_train: np.ndarray | None = None
+    groups_test: np.ndarray | None = None
 
     def cut(
         self,

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from dosa._numerics.repeats import fingerprints
 from dosa.datasets import Dataset
-from dosa.datasets.repeats import fingerprints
 from dosa.metrics import macro_f1, micro_f1
 from dosa_pipeline.cli.commands._models import taking_arrays
 from dosa_pipeline.cli.commands._reading import print_table, warn

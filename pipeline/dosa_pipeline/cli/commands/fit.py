@@ -188,7 +188,7 @@ def _learn(start: Any, dataset: "Dataset", names: list[str]) -> tuple[Any, list[
     import numpy as np
 
     from dosa._numerics.outliers import OutlierWarning, find_outliers
-    from dosa.datasets.repeats import fingerprints
+    from dosa._numerics.repeats import fingerprints
     from dosa_pipeline.cli.commands._models import taking_arrays
 
     X, Y, model = dataset.X_train, dataset.Y_train, copy(start)
