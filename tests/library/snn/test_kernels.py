@@ -13,18 +13,18 @@ from scipy import sparse, stats
 from scipy.special import expit
 
 from dosa import DOSAClassifier
+from dosa._numerics import lane_functions, products
+from dosa._numerics.lanes import load, store
 from dosa.snn.fused import trainer
 from dosa.snn.fused.buffers import layer_input
-from dosa.snn.fused.kernels import functions, products
-from dosa.snn.fused.kernels.lanes import load, store
 
 
 @numba.njit
 def exp_and_tanh(x):
     exp, tanh = np.empty_like(x), np.empty_like(x)
     for at in range(0, len(x), 8):
-        store(exp, at, functions.exp(load(x, at, 8)))
-        store(tanh, at, functions.tanh(load(x, at, 8)))
+        store(exp, at, lane_functions.exp(load(x, at, 8)))
+        store(tanh, at, lane_functions.tanh(load(x, at, 8)))
     return exp, tanh
 
 
@@ -40,7 +40,7 @@ def test_log_keeps_its_stated_bound():
     @numba.njit
     def apply(x):
         for at in range(0, len(x), 8):
-            store(x, at, functions.log(load(x, at, 8)))
+            store(x, at, lane_functions.log(load(x, at, 8)))
         return x
 
     x = np.geomspace(1e-4, 1, 2**16, dtype=np.float32)
@@ -51,7 +51,7 @@ def test_the_surrogate_keeps_its_stated_bounds():
     @numba.njit
     def apply(x):
         for at in range(0, len(x), 8):
-            store(x, at, functions.surrogate_gradient(load(x, at, 8)))
+            store(x, at, lane_functions.surrogate_gradient(load(x, at, 8)))
         return x
 
     x = np.linspace(-40, 40, 2**20, dtype=np.float32)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from dosa._numerics.lanes import helper, inlined, load, prefetch, store, view
 from dosa._numerics.rows import ScaledRows
-from dosa.snn.fused.kernels.lanes import helper, inlined, load, prefetch, store, view
 from dosa.snn.fused.kernels.structures import Net, Work
 from dosa.snn.fused.kernels.tables import store_spikes
 

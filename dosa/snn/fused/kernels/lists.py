@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dosa.snn.fused.kernels.lanes import fma, helper, inlined, load, store, total, zeros
+from dosa._numerics.lanes import fma, helper, inlined, load, store, total, zeros
 
 
 def _summing(count: int) -> Any:

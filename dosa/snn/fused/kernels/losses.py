@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from dosa._numerics.loss_recipes import LossRecipe
-from dosa.snn.fused.kernels.functions import exp, log
-from dosa.snn.fused.kernels.lanes import (
+from dosa._numerics.lane_functions import exp, log
+from dosa._numerics.lanes import (
     fma,
     helper,
     inlined,
@@ -16,6 +15,7 @@ from dosa.snn.fused.kernels.lanes import (
     total,
     zeros,
 )
+from dosa._numerics.loss_recipes import LossRecipe
 from dosa.snn.fused.kernels.structures import LossArrays, Net, Work
 
 

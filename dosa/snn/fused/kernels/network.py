@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from dosa._numerics.lanes import helper, inlined, load, store
+from dosa._numerics.products import clear, column_sums, product
 from dosa._numerics.rows import ScaledRows
 from dosa.snn.fused.kernels.encoding import dropout_mask, encode, list_inputs, with_idle_rows
-from dosa.snn.fused.kernels.lanes import helper, inlined, load, store
 from dosa.snn.fused.kernels.lists import count_active, list_active, row_product, transpose
 from dosa.snn.fused.kernels.neurons import (
     accumulate,
@@ -20,7 +21,6 @@ from dosa.snn.fused.kernels.neurons import (
     pool_steps,
     spread_steps,
 )
-from dosa.snn.fused.kernels.products import clear, column_sums, product
 from dosa.snn.fused.kernels.structures import Net, Work
 from dosa.snn.fused.kernels.tables import group_count, pack, spike_product
 

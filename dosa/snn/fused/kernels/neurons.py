@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from dosa.snn.fused.kernels.functions import surrogate_gradient, tanh
-from dosa.snn.fused.kernels.lanes import fma, helper, load, store, total, zeros
+from dosa._numerics.lane_functions import surrogate_gradient, tanh
+from dosa._numerics.lanes import fma, helper, load, store, total, zeros
 from dosa.snn.fused.kernels.tables import store_spikes
 
 

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from dosa._numerics.lanes import fma, helper, inlined, load, sqrt, store
 from dosa._numerics.rows import ScaledRows
-from dosa.snn.fused.kernels.lanes import fma, helper, inlined, load, sqrt, store
 from dosa.snn.fused.kernels.lists import row_product
 from dosa.snn.fused.kernels.structures import Net, OptimizerState, Work
 

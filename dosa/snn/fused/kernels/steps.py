@@ -3,8 +3,8 @@
 import numpy as np
 
 from dosa._numerics.jit import kernel
+from dosa._numerics.lanes import OPTIONS
 from dosa._numerics.rows import ScaledRows
-from dosa.snn.fused.kernels.lanes import OPTIONS
 from dosa.snn.fused.kernels.losses import loss_gradient
 from dosa.snn.fused.kernels.network import backward, forward
 from dosa.snn.fused.kernels.optimizer import catch_up, update

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from dosa.snn.fused.kernels.lanes import helper, inlined, load, store, to_bytes, zeros
-from dosa.snn.fused.kernels.products import in_blocks
+from dosa._numerics.lanes import helper, inlined, load, store, to_bytes, zeros
+from dosa._numerics.products import in_blocks
 
 BITS = 5
 COLUMNS = 24  # at a time

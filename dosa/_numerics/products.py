@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from llvmlite.binding import get_host_cpu_features
 
-from dosa.snn.fused.kernels.lanes import fma, helper, load, store, zeros
+from dosa._numerics.lanes import fma, helper, load, store, zeros
 
 _HAS_WIDE_REGISTERS = bool(get_host_cpu_features().get("avx512f"))  # five rows of 64 fit in them
 

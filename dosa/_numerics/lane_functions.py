@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from dosa.snn.fused.kernels.lanes import fma, inlined, view
+from dosa._numerics.lanes import fma, inlined, view
 
 _LOG2_E = float(np.log2(np.e))
 _REACH = 40 * _LOG2_E
