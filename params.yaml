@@ -11,13 +11,38 @@ groups:
   extended: [default, choices, label_order, outputs, more_tasks, future_work, plus_ablation,
     plus_task_ablation, plus_word_ablation, plus_class_ablation, recipe_ablation, tuned, search]
   benchmark: [benchmark_small, benchmark_large, benchmark_incremental]
+# Studies that the report ranks together, if they ran. The front page tells of the first two.
+leaderboards:
+  benchmark:
+    title: The benchmark, all labels at once
+    studies: [benchmark_small, benchmark_large]
+    under_test: plus
+    description: &caveat
+      Earlier trials on these test sets informed the design of DOSA+, so its scores may be too high.
+  class_incremental:
+    title: Class-incremental learning
+    studies: [benchmark_incremental]
+    under_test: plus
+    description: *caveat
+  plain:
+    title: The paper's data, all labels at once
+    studies: [all_labels]
+    under_test: plus
+    description: *caveat
+  continual:
+    title: The paper's continual protocol
+    studies: [forgetting, more_tasks]
+    under_test: plus
+    description: *caveat
 
 # Your own files, as in {songs: {path: songs.csv, labels: "last:6", tasks: 3}}.
 datasets: {}
 
 # A method is an estimator, named by import path, and its arguments. Yours can be mine.Model.
+# The report shows it under its `name`.
 methods:
   dosa:
+    name: DOSA
     estimator: dosa.DOSAClassifier
     args: {n_layers: 3, n_neurons: 20, n_epochs: 100}
     per_dataset:
@@ -25,36 +50,69 @@ methods:
       foodtruck: {n_layers: 2, n_neurons: 5}
       yeast: {n_neurons: 10}
       emotions: {n_neurons: 10}
-  recommended: {estimator: dosa.DOSAClassifier.recommended}
-  sea: {estimator: dosa.SEAClassifier}
-  cifdm: {estimator: dosa.CIFDMClassifier}
-  plus: {estimator: dosa.DOSAPlusClassifier}
-  every_label: {estimator: dosa.baselines.EveryLabel, role: trivial}
-  frequent_labels: {estimator: dosa.baselines.FrequentLabels, role: baseline}
-  logistic: {estimator: dosa.baselines.TunedLogistic, role: baseline}
-  svc: {estimator: dosa.baselines.TunedSVC, role: baseline}
-  kernel_ridge: {estimator: dosa.baselines.LaplacianKernelRidge, role: baseline}
-  cosine_kernel_ridge: {estimator: dosa.baselines.CosineKernelRidge, role: baseline}
-  tfidf_logistic: {estimator: dosa.baselines.TfidfLogistic, role: baseline}
-  mlp: {estimator: dosa.baselines.MLP, role: baseline}
-  extra_trees: {estimator: dosa.baselines.ExtraTrees, role: baseline}
+  recommended: {name: recommended DOSA, estimator: dosa.DOSAClassifier.recommended}
+  sea: {name: SEA, estimator: dosa.SEAClassifier}
+  cifdm: {name: CIFDM, estimator: dosa.CIFDMClassifier}
+  plus: {name: DOSA+, estimator: dosa.DOSAPlusClassifier}
+  every_label: {name: all-positive baseline, estimator: dosa.baselines.EveryLabel, role: trivial}
+  frequent_labels:
+    name: frequent-labels baseline
+    estimator: dosa.baselines.FrequentLabels
+    role: baseline
+  logistic: {name: logistic regression, estimator: dosa.baselines.TunedLogistic, role: baseline}
+  svc: {name: SVC, estimator: dosa.baselines.TunedSVC, role: baseline}
+  kernel_ridge:
+    name: Laplacian kernel ridge
+    estimator: dosa.baselines.LaplacianKernelRidge
+    role: baseline
+  cosine_kernel_ridge:
+    name: cosine kernel ridge
+    estimator: dosa.baselines.CosineKernelRidge
+    role: baseline
+  tfidf_logistic:
+    name: tf-idf logistic regression
+    estimator: dosa.baselines.TfidfLogistic
+    role: baseline
+  mlp: {name: MLP, estimator: dosa.baselines.MLP, role: baseline}
+  extra_trees: {name: extra trees, estimator: dosa.baselines.ExtraTrees, role: baseline}
   fine_tuning:
+    name: fine-tuning
     estimator: dosa.continual.FineTuning
     args: &wrapped
       estimator:
         estimator: dosa.SEAClassifier.recommended
         args: &network {threshold_folds: 0}  # for time; mAP needs no thresholds
   replay: {estimator: dosa.continual.Replay, args: *wrapped}
-  lwf: {estimator: dosa.continual.LwF, args: *wrapped}
-  ewc: {estimator: dosa.continual.EWC, args: *wrapped}
-  l3a: {estimator: dosa.continual.L3A}
+  lwf: {name: LwF, estimator: dosa.continual.LwF, args: *wrapped}
+  ewc: {name: EWC, estimator: dosa.continual.EWC, args: *wrapped}
+  l3a: {name: L3A, estimator: dosa.continual.L3A}
   network_joint:
-    {estimator: dosa.SEAClassifier.recommended, args: *network, sees: all_tasks, role: reference}
-  sea_frozen: {estimator: dosa.SEAClassifier, args: {freeze_old: true}, role: contrast}
-  sea_true_labels: {estimator: dosa.SEAClassifier, sees: old_labels, role: contrast}
-  sea_joint: {estimator: dosa.SEAClassifier, sees: all_tasks, role: reference}
-  plus_joint: {estimator: dosa.DOSAPlusClassifier, sees: all_tasks, role: reference}
-  logistic_joint: {estimator: dosa.baselines.TunedLogistic, sees: all_tasks, role: reference}
+    name: joint network
+    estimator: dosa.SEAClassifier.recommended
+    args: *network
+    sees: all_tasks
+    role: reference
+  sea_frozen:
+    name: frozen SEA
+    estimator: dosa.SEAClassifier
+    args: {freeze_old: true}
+    role: contrast
+  sea_true_labels:
+    name: SEA with true old labels
+    estimator: dosa.SEAClassifier
+    sees: old_labels
+    role: contrast
+  sea_joint: {name: joint SEA, estimator: dosa.SEAClassifier, sees: all_tasks, role: reference}
+  plus_joint:
+    name: joint DOSA+
+    estimator: dosa.DOSAPlusClassifier
+    sees: all_tasks
+    role: reference
+  logistic_joint:
+    name: joint logistic regression
+    estimator: dosa.baselines.TunedLogistic
+    sees: all_tasks
+    role: reference
 
 # These join every study that names none, with one seed.
 # Joint training joins only the continual ones.
@@ -167,6 +225,7 @@ studies:
       sea: {loss: [mm, fmm, fmm_online], old_labels: [hard, soft]}
   plus_ablation:
     description: What each ingredient of DOSA+ adds.
+    under_test: plus
     datasets: *twelve
     compare:
       plus:
@@ -177,6 +236,7 @@ studies:
           tune_thresholds: [false]
   plus_task_ablation:
     description: What DOSA+ gains by contrasting the tasks' rows.
+    under_test: plus
     protocol: continual
     datasets: *five
     labels: paper
@@ -185,13 +245,15 @@ studies:
       plus: {one_at_a_time: {contrast_tasks: [false]}}
   plus_word_ablation:
     description: What DOSA+ gains on bags of words.
+    under_test: plus
     datasets: [medical, enron, yahoo_recreation, reuters_k500]
     seeds: [0, 1]
     baselines: [every_label]
     compare:
       plus: {one_at_a_time: {normalise_words: [false], weigh_features: [false], n_neurons: [0]}}
   plus_class_ablation:
-    description: What DOSA+ gains class by class from sums over the tasks.
+    description: What DOSA+ gains from sums over the tasks in class-incremental learning.
+    under_test: plus
     protocol: class_incremental
     datasets: [yeast, emotions, scene, birds, medical, enron]
     headline: mean_average_precision
@@ -200,7 +262,8 @@ studies:
     compare:
       plus: {one_at_a_time: {other_rows: [unknown]}}
   recipe_ablation:
-    description: From the paper's recipe to ours, and what each ingredient of ours adds.
+    description: What each of our recommended settings adds to the paper's.
+    under_test: recommended
     datasets: *twelve
     seeds: [0, 1, 2]
     baselines: [every_label]
@@ -252,7 +315,7 @@ studies:
     limits: *limits
     compare: *leaders
   benchmark_incremental:
-    description: Class by class, in five tasks and three label orders.
+    description: Class-incremental learning, in five tasks and three label orders.
     protocol: class_incremental
     datasets: [yeast, emotions, scene, birds, human, enron, medical, yahoo_recreation, reuters_k500, bibtex]
     tasks: 5

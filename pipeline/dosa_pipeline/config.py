@@ -142,6 +142,7 @@ class DataSource(Block):
 
 class Method(Block):
     estimator: Name
+    name: Name | None = None  # in the report; by default its key
     args: dict[str, Any] = {}
     per_dataset: dict[str, dict[str, Any]] = {}
     role: Literal["method", "baseline", "trivial", "contrast", "reference"] = "method"
@@ -273,6 +274,8 @@ class Study(Block):
     headline: Name = "macro_f1"
     limits: Limits = Limits()
     tune: Tuning | None = None
+    start_from: Name | None = None  # a tuned study, whose winners its methods start from
+    under_test: Name | None = None
     description: str = ""
 
     @model_validator(mode="before")
@@ -308,6 +311,16 @@ class Study(Block):
         return self
 
 
+class Leaderboard(Block):
+    """Studies that meet the same labels and tasks, ranked together."""
+
+    studies: Annotated[Many[Name], Field(min_length=1)]
+    title: Name | None = None  # by default its key
+    description: str = ""
+    under_test: Name | None = None
+    metrics: Many[Name] = []  # further columns
+
+
 class RaySettings(Block):
     address: Name | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -331,31 +344,39 @@ class Settings(Block):
     seeds: Annotated[Many[Seed], Field(min_length=1)] = [0, 1, 2, 3, 4]
     baselines: Many[Name] = []
     datasets: dict[Name, DataSource] = {}
+    leaderboards: dict[Name, Leaderboard] = {}
     strict: bool = False
     ray: RaySettings = RaySettings()
     mlflow: MlflowSettings = MlflowSettings()
 
     @property
     def active(self) -> dict[str, Study]:
-        """The studies that `run` names, directly or through groups, in the file's order."""
+        """The studies that `run` leads to, through groups and `start_from`, in the file's order."""
         wanted, waiting = set(), list(self.run or self.studies)
         while waiting:
             if (name := waiting.pop()) not in wanted:
                 wanted.add(name)
                 waiting += self.groups.get(name, [])
+                if name in self.studies and (start := self.studies[name].start_from):
+                    waiting.append(start)
         return {name: study for name, study in self.studies.items() if name in wanted}
 
 
 def read_settings(root: Path) -> Settings:
-    """The settings of a study folder. DOSA_RUN, if set, stands in for `run`."""
-    try:
-        # YAML 1.2, as DVC reads it: 1e-3 is a number, and a repeated key is an error.
-        given = YAML(typ="safe").load(root / "params.yaml")
-    except FileNotFoundError:
+    """The settings of a study folder."""
+    if not (root / "params.yaml").is_file():
         raise InputError(
             f"There is no params.yaml in {root}. Change to a study folder, "
             "or make one with `dosa init DIR`."
-        ) from None
+        )
+    return parse_settings(root / "params.yaml")
+
+
+def parse_settings(source: Path | str) -> Settings:
+    """From params.yaml or its text. DOSA_RUN, if set, stands in for `run`."""
+    try:
+        # YAML 1.2, as DVC reads it: 1e-3 is a number, and a repeated key is an error.
+        given = YAML(typ="safe").load(source)
     except YAMLError as error:
         raise InputError(f"params.yaml is not valid YAML: {error}") from None
     if isinstance(given, dict) and (run := os.environ.get("DOSA_RUN")):
@@ -387,9 +408,44 @@ def _check_names(settings: Settings) -> None:
     if not settings.active:
         raise refusal("run", "it leads to no study.")
     check_known("baselines", settings.baselines, settings.methods)
+    shown = Counter(method.name or key for key, method in settings.methods.items())
+    for name in (name for name, count in shown.items() if count > 1):
+        raise refusal("methods", f"two are called {name!r}. Give one of them another 'name'.")
     for name, study in settings.studies.items():
-        check_known(f"studies.{name}.compare", study.compare, settings.methods)
-        check_known(f"studies.{name}.baselines", study.baselines or [], settings.methods)
+        key = f"studies.{name}"
+        check_known(f"{key}.compare", study.compare, settings.methods)
+        check_known(f"{key}.baselines", study.baselines or [], settings.methods)
+        check_known(f"{key}.under_test", filter(None, [study.under_test]), study.compare)
+        if study.start_from:
+            check_known(f"{key}.start_from", [study.start_from], settings.studies)
+            _check_start(f"{key}.start_from", study, settings.studies[study.start_from])
+    for name, board in settings.leaderboards.items():
+        key = f"leaderboards.{name}"
+        check_known(f"{key}.studies", board.studies, settings.studies)
+        studies = [settings.studies[each] for each in board.studies]
+        _check_alike(f"{key}.studies", studies, "headline")
+        if len({each.metrics.get(each.headline) for each in studies}) > 1:
+            raise refusal(f"{key}.studies", "their 'headline' must be one and the same function.")
+        methods = [method for each in studies for method in each.compare]
+        check_known(f"{key}.under_test", filter(None, [board.under_test]), methods)
+
+
+def _check_start(key: str, study: Study, start: Study) -> None:
+    """There must be a winner for each cut of each data set."""
+    if study.tune or not start.tune:
+        raise refusal(key, f"{study.start_from!r} must have 'tune', and this study must not.")
+    _check_alike(key, [study, start])
+    if not study.compare.keys() & start.compare.keys():
+        raise refusal(key, f"{study.start_from!r} tunes none of this study's methods.")
+    for own, tuned in ((study.datasets, start.datasets), (study.order, start.order)):
+        for name in (name for name in own if name not in tuned):
+            raise refusal(key, f"{study.start_from!r} has no winner for {name!r}. Add it there.")
+
+
+def _check_alike(key: str, studies: list[Study], *more: str) -> None:
+    for setting in ("protocol", "labels", "tasks", "label_orders", *more):
+        if len({repr(getattr(study, setting)) for study in studies}) > 1:
+            raise refusal(key, f"the studies differ in {setting!r}, so their runs do not compare.")
 
 
 def _explain(error: Any) -> str:

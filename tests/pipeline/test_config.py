@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from dosa_pipeline.cli import scaffold
-from dosa_pipeline.config import read_settings
+from dosa_pipeline.config import parse_settings, read_settings
 from dosa_pipeline.planning.combinations import combinations
 
 from dosa._utils.errors import InputError
@@ -100,6 +100,11 @@ def test_cuda_sends_networks_to_the_torch_engine_and_auto_leaves_fused_fits_on_c
         ("[flags],", "[flags], label_orders: 2,", "studies.first", "protocol: class_incremental"),
         ("continual", "class_incremental, tasks: {base: 2}", "second.tasks.increment", "required"),
         ("continual", "class_incremental, tasks: 0", "studies.second.tasks", "equal to 1"),
+        ("role: trivial", "name: dosa", "methods", "two are called 'dosa'"),
+        ("[flags],", "[flags], under_test: joint,", "studies.first.under_test", "dosa"),
+        ("[flags],", "[flags], start_from: second,", "first.start_from", "must have 'tune'"),
+        ("run:", "leaderboards: {a: {studies: frist}}\nrun:", "leaderboards.a", "'first'"),
+        ("run:", "leaderboards: {a: {studies: [first, second]}}\nrun:", "a.studies", "protocol"),
         ("run:", "seeds: [2]\nrun:", "not valid YAML", "duplicate key"),
     ],
 )
@@ -108,6 +113,15 @@ def test_a_mistake_is_refused_with_its_key_and_a_hint(wanted, old, new, key, hin
     with pytest.raises(InputError) as refusal:
         wanted(PARAMS.replace(old, new))
     assert key in str(refusal.value) and hint in str(refusal.value)
+
+
+def test_an_ablation_brings_the_search_that_it_starts_from(monkeypatch):
+    monkeypatch.delenv("DOSA_RUN", raising=False)
+    text = PARAMS.replace("[flags],", "[flags, yeast], tune: {},").replace("first, second", "third")
+    third = "  third: {datasets: [yeast], start_from: first, compare: {dosa: {}}}\nrun:"
+    assert list(parse_settings(text.replace("run:", third)).active) == ["first", "third"]
+    with pytest.raises(InputError, match="'first' has no winner for 'birds'"):
+        parse_settings(text.replace("run:", third.replace("yeast", "birds")))
 
 
 def test_a_refusal_comes_before_any_work_and_without_a_traceback(study):

@@ -95,7 +95,8 @@ def invent(tmp_path_factory):
     ):
         root, yaml = tmp_path_factory.mktemp("made_up"), YAML(typ="safe")
         yaml.sort_base_mapping_type_on_output = False
-        yaml.dump(yaml.load(PARAMS) | {"seeds": [0, 1]} | params, root / "params.yaml")
+        usual = {"seeds": [0, 1]} | ({"leaderboards": {}} if "studies" in params else {})
+        yaml.dump(yaml.load(PARAMS) | usual | params, root / "params.yaml")
         settings = read_settings(root)
         studies = {name: study.model_dump() for name, study in settings.active.items()}
         split_of = cache(lambda *key: made_up_split(*key, test_rows, labels, repeated))
