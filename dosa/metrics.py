@@ -5,6 +5,9 @@ words such as TRUE and FALSE; `scores` is larger where a label is likelier. A ve
 label. Two frames are matched by their columns' names. NaN in `Y_true` is an unknown cell and is
 left out, as is a label or a row with no known cell.
 
+For sequences with labels at each step, both arguments are (rows, steps, labels) arrays or lists of
+(steps, labels) arrays. The steps are pooled, so each counts as a row.
+
 An F1 with no true and no predicted cell is 0. The values equal scikit-learn's, except that a single
 column stays one label here, where scikit-learn takes it for two classes.
 """
@@ -16,6 +19,7 @@ from numpy.typing import ArrayLike
 
 from dosa._numerics.f1 import count, f1_along, f1_from_counts, macro_f1_of_known
 from dosa._numerics.ranks import TrueCellRanks
+from dosa._numerics.sequences import check_same_steps, has_steps, pool_steps
 from dosa._utils.errors import InputError
 from dosa._utils.targets import Targets, as_array, column_names, match_columns, read_targets
 
@@ -32,6 +36,8 @@ __all__ = [
     "subset_accuracy",
     "weighted_f1",
 ]
+
+_LEAST_PROBABILITY = 1e-15
 
 
 def label_f1(Y_true: ArrayLike, Y_pred: ArrayLike) -> np.ndarray:
@@ -225,6 +231,55 @@ def ranking_loss(Y_true: ArrayLike, scores: ArrayLike) -> float:
     return float(losses.mean(where=_has_known(truth, axis=1)))
 
 
+def top_label_accuracy(Y_true: ArrayLike, scores: ArrayLike) -> float:
+    """Share of rows whose highest-scoring label is true. Labels that tie share the row.
+
+    Parameters
+    ----------
+    Y_true, scores : array-like or sparse matrix of shape (rows, labels)
+        Give probabilities where there are some, since thresholds shift each label's scores.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> top_label_accuracy([[1, 0], [0, 1]], [[0.9, 0.2], [0.4, 0.4]])
+    0.75
+    """
+    truth, values = _with_scores(Y_true, scores)
+    known = True if truth.known is None else truth.known
+    is_top = known & (values == values.max(axis=1, keepdims=True, where=known, initial=-np.inf))
+    return _mean_ratio(count(is_top & truth.positive, axis=1), count(is_top, axis=1))
+
+
+def negative_log_likelihood(Y_true: ArrayLike, probabilities: ArrayLike) -> float:
+    """Mean over the rows of −Σ ln P(cell), in nats, summed over a row's labels.
+
+    A cell's probability counts as at least 10⁻¹⁵, so that one cell cannot make it infinite.
+
+    Parameters
+    ----------
+    Y_true, probabilities : array-like or sparse matrix of shape (rows, labels)
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> round(negative_log_likelihood([[1, 0]], [[0.5, 0.5]]), 3)
+    1.386
+    """
+    truth, values = _with_scores(Y_true, probabilities)
+    if values.min() < 0 or values.max() > 1:
+        raise InputError("probabilities must lie from 0 to 1, as those of predict_proba do.")
+    right = np.where(truth.positive, values, 1 - values.astype(float)).clip(min=_LEAST_PROBABILITY)
+    rows = -np.log(right).sum(axis=1, where=True if truth.known is None else truth.known)
+    return float(rows.mean(where=_has_known(truth, axis=1)))
+
+
 def _mean_ratio(numerators: np.ndarray, denominators: np.ndarray) -> float:
     defined = denominators > 0
     return float(np.mean(numerators[defined] / denominators[defined])) if defined.any() else np.nan
@@ -265,6 +320,9 @@ def _with_scores(Y_true: ArrayLike, scores: ArrayLike) -> tuple[Targets, np.ndar
 
 def _matched(Y_true: ArrayLike, other: ArrayLike, name: str) -> tuple[Targets, np.ndarray]:
     """The truth, and the cells of `other` that go with it."""
+    if has_steps(Y_true) and has_steps(other):
+        check_same_steps(Y_true, other, ("Y_true", name))
+    Y_true, other = pool_steps(Y_true, "Y_true"), pool_steps(other, name)
     truth, cells = read_targets(Y_true, "Y_true"), as_array(other, name)
     cells = cells.reshape(len(cells), -1)[:, match_columns(*map(column_names, (Y_true, other)))]
     if cells.shape != truth.positive.shape:
