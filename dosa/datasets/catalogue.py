@@ -23,7 +23,7 @@ class Entry:
     """A data set's files hold its rows in order.
 
     The task sizes are for `paper_labels`: the paper's own, or even ones for its protocol on the
-    other sets. The "benchmark" sets are sparse.
+    other sets. The features of the "benchmark" sets are sparse words, and all others are numbers.
     """
 
     name: str
@@ -101,7 +101,9 @@ def load(name: str, *, folder: str | os.PathLike[str] | None = None) -> Dataset:
         X, Y, feature_names, label_names = _read_files(entry, home)
     row = np.arange(len(Y))
     trains = row % 5 < 3 if entry.split == "three_in_five" else row < entry.train_rows
-    dataset = Dataset(X[trains], Y[trains], X[~trains], Y[~trains], label_names, feature_names)
+    parts = X[trains], Y[trains], X[~trains], Y[~trains]
+    kinds = ["word" if entry.kind == "benchmark" else "number"] * len(feature_names)
+    dataset = Dataset(*parts, label_names, feature_names, feature_kinds=kinds)
     _check_counts(dataset, entry)
     return dataset
 

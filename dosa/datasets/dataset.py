@@ -64,3 +64,24 @@ class Dataset:
             label_names=names,
             preprocessor=self.preprocessor and replace(self.preprocessor, label_names=names),
         )
+
+
+def groups_of(groups: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
+    return None if groups is None else groups[rows]
+
+
+def shared_groups(dataset: Dataset) -> np.ndarray:
+    """Whether each test row's group has training rows too."""
+    if dataset.groups_train is None or dataset.groups_test is None:
+        return np.zeros(len(dataset.Y_test), bool)
+    return np.isin(dataset.groups_test, dataset.groups_train)
+
+
+def group_doubts(dataset: Dataset) -> list[str]:
+    shared = shared_groups(dataset)
+    if dataset.groups_test is None or not shared.any():
+        return []
+    return [
+        f"{shared.sum():,} of the {len(shared):,} test rows are not held out, since their group "
+        f"has training rows too, as {str(dataset.groups_test[shared][0])!r} does."
+    ]

@@ -15,6 +15,7 @@ Columns = str | int | Sequence[str | int]
 FORMATS = ("arff", "csv", "tsv", "excel", "json", "parquet", "mat", "npz", "libsvm", "xc")
 MISSING_LABELS = ("refuse", "no", "unknown")
 PATH_OPTIONS = ("labels_file", "test_labels_file", "image_folder")
+KEY_OPTIONS = ("group",)  # each names a column that says which rows belong together
 IMAGE_MODEL = "resnet18.a1_in1k"
 COMPRESSION_SUFFIX = r"(\.(gz|bz2|xz|zip))?"
 
@@ -30,6 +31,7 @@ class ReadOptions:
     tags: str | int | None = None
     tag_separator: str | None = None
     ignore: Columns | None = None
+    group: str | int | None = None
     categorical: Columns | None = None
     text: Columns | None = None
     images: str | int | None = None

@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 
 from dosa._utils.errors import InputError
-from dosa.datasets.dataset import Dataset
+from dosa.datasets.dataset import Dataset, group_doubts, groups_of
 from dosa.datasets.options import FilePath, ReadOptions
 from dosa.datasets.preprocessing.image_cache import identity_of
 from dosa.datasets.preprocessing.preprocessor import Preprocessor
 from dosa.datasets.preprocessing.profiling import fit_preprocessor
-from dosa.datasets.readers.columns import Names, Roles, stated_roles
+from dosa.datasets.readers.columns import Names, Roles, set_aside, stated_roles
 from dosa.datasets.readers.detect import read_table
 from dosa.datasets.readers.labels import Labelled, label
 from dosa.datasets.readers.labels.second_file import read_two_files
 from dosa.datasets.readers.pictures import picture_paths
+from dosa.datasets.readers.spelling import fold
 from dosa.datasets.readers.table import Naming, listed
 from dosa.datasets.splitting import stratified_split
 
@@ -57,6 +58,9 @@ def read(
         What an empty label cell means. An unknown cell is NaN.
     ignore, categorical, text : columns
         To leave out; to read as categories although they hold numbers; to read as free text.
+    group : str
+        The column, such as a patient's number, whose rows with one value stay on one side of
+        every split. It is no feature.
     images, image_folder, image_model : str
         The column of pictures' paths, the folder that they count from, and the timm network.
     format, sheet, header, separator, decimal, encoding
@@ -81,15 +85,20 @@ def read_labelled(path: Path, options: ReadOptions, fitted: Preprocessor | None 
         stated = stated_roles(names, own)
         if fitted is None:
             return stated
-        if needed := stated.unread.intersection(fitted.locate(names, naming)):
+        if needed := set_aside(names, own).intersection(fitted.locate(names, naming)):
             shown = listed([names.names[column] for column in sorted(needed)])
-            raise InputError(f"--ignore names {shown}, which the model has learned from.")
+            raise InputError(f"The model has learned from {shown}, so no option can leave it out.")
         return replace(stated, text=stated.text | fitted.roles(names, naming).text)
 
     complete = fitted.complete(options) if fitted else options
     if options.labels_file:
-        return read_two_files(path, complete, find_roles)
-    return label(read_table(path, complete, find_roles), options)
+        labelled = read_two_files(path, complete, find_roles)
+    else:
+        labelled = label(read_table(path, complete, find_roles), options)
+    table = labelled.table
+    if (column := Names(path, table.names).one(options.group, "--group")) is None:
+        return labelled
+    return replace(labelled, groups=np.array(list(map(fold, table.keys(column)))))
 
 
 def picture_files(path: FilePath, test: FilePath | None = None, **options: Any) -> list[Path]:
@@ -132,7 +141,9 @@ def prepare(
         raise InputError(f"The test share must be at least 0 and below 1, not {test_size}.")
     if test is None and test_size:
         if table.train_rows is None:
-            train_rows, test_rows = stratified_split(Y, test_size, seed=seed)
+            train_rows, test_rows = stratified_split(
+                Y, test_size, seed=seed, groups=labelled.groups
+            )
         else:
             train_rows, test_rows = np.split(train_rows, [table.train_rows])
     notes = list(table.notes)
@@ -146,14 +157,26 @@ def prepare(
     Y_train, Y_test = Y[train_rows], Y[test_rows]
     if test is None:
         X_test, test_remarks = fitted.encode(table, test_rows)
+        groups_test = groups_of(labelled.groups, test_rows)
     else:
-        X_test, Y_test, test_remarks = _read_test(Path(test), labelled, options, fitted)
+        X_test, Y_test, groups_test, test_remarks = _read_test(
+            Path(test), labelled, options, fitted
+        )
     X_train, remarks = fitted.encode(table, train_rows, consume=consume)
     notes += remarks + label_doubts(Y_train, labelled.label_names)
     notes += [f"Test rows: {remark}" for remark in test_remarks]
     names = labelled.label_names
     fitted = replace(fitted, label_names=names)
-    return Dataset(X_train, Y_train, X_test, Y_test, names, fitted.feature_names, fitted, notes)
+    dataset = Dataset(
+        *(X_train, Y_train, X_test, Y_test),
+        label_names=names,
+        feature_names=fitted.feature_names,
+        preprocessor=fitted,
+        feature_kinds=fitted.feature_kinds,
+        groups_train=groups_of(labelled.groups, train_rows),
+        groups_test=groups_test,
+    )
+    return replace(dataset, notes=notes + group_doubts(dataset))
 
 
 def _refuse_new_roles(labelled: Labelled, options: ReadOptions, fitted: Preprocessor) -> None:
@@ -174,7 +197,7 @@ def _refuse_new_roles(labelled: Labelled, options: ReadOptions, fitted: Preproce
 
 def _read_test(
     path: Path, train: Labelled, options: ReadOptions, fitted: Preprocessor
-) -> tuple[Any, np.ndarray, list[str]]:
+) -> tuple[Any, np.ndarray, np.ndarray | None, list[str]]:
     """Labels are matched by name. Only a format that lists a row's labels may lack one."""
     if options.labels_file and not (options.test_labels_file or train.is_joined):
         raise InputError(f"Say where the labels of {path} are: --test-labels-file FILE.")
@@ -197,7 +220,7 @@ def _read_test(
     if extra := sorted(set(range(len(test.label_names))).difference(found)):
         shown = listed([test.label_names[column] for column in extra])
         notes.append(f"Labels that the training file lacks were left out: {shown}.")
-    return X, Y, test.table.notes + notes
+    return X, Y, test.groups, test.table.notes + notes
 
 
 def label_doubts(Y: np.ndarray, names: list[str]) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from dosa._numerics.folds import Fold, even_sizes, folds_of, stratify
 from dosa._utils.errors import InputError
-from dosa.datasets.dataset import Dataset
+from dosa.datasets.dataset import Dataset, groups_of
 
 
 def stratified_split(
@@ -94,7 +94,8 @@ def cut_tasks(
         )
     if row_seed is not None:
         order = np.random.default_rng(row_seed).permutation(n_rows)
-        dataset = replace(dataset, X_train=dataset.X_train[order], Y_train=dataset.Y_train[order])
+        X, Y, groups = dataset.X_train, dataset.Y_train, groups_of(dataset.groups_train, order)
+        dataset = replace(dataset, X_train=X[order], Y_train=Y[order], groups_train=groups)
     if label_seed is not None:
         order = np.random.default_rng(label_seed).permutation(n_labels)
         dataset = dataset.take_labels(order.tolist())

@@ -39,6 +39,7 @@ def summarise(path: Path, options: ReadOptions, test: Path | None = None) -> dic
     return {
         "rows": len(positive),
         "train_rows": labelled.table.train_rows,
+        "groups": None if labelled.groups is None else len(np.unique(labelled.groups)),
         "raw_features": len(labelled.features),
         "features": len(fitted.feature_names),
         **row_facts,

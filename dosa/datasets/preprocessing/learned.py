@@ -43,6 +43,14 @@ class LearnedColumns:
         return [*self.numeric, *self.categories, *self.pictures, *self.vocabularies]
 
     @property
+    def feature_kinds(self) -> list[str]:
+        """A file's plain numbers are "auto", since they may be counts of words."""
+        kinds = ["auto"] * len(self.numeric)
+        kinds += ["category"] * sum(map(len, self.categories.values()))
+        kinds += ["number"] * sum(network["width"] for network in self.pictures.values())
+        return kinds + ["word"] * (len(self.feature_names) - len(kinds))
+
+    @property
     def feature_names(self) -> list[str]:
         names = list(self.numeric)
         for column, values in self.categories.items():

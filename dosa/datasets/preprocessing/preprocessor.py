@@ -27,6 +27,8 @@ class Preprocessor(LearnedColumns):
     ----------
     feature_names : list of str
         "mass" for a number, "home=reef" for a category, "plot:dragon" for a word.
+    feature_kinds : list of str
+        The kind of each, as an estimator's `fit` takes them.
     """
 
     def __repr__(self) -> str:

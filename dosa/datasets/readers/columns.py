@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 
 from dosa._utils.errors import InputError, suggest
-from dosa.datasets.options import Columns, ReadOptions, labels_xml
+from dosa.datasets.options import KEY_OPTIONS, Columns, ReadOptions, labels_xml
 from dosa.datasets.readers.spelling import fold
 from dosa.datasets.readers.table import Naming, quoted
 
@@ -57,6 +57,13 @@ class Names:
         items = [stated] if isinstance(stated, str | int) else stated or []
         return sorted({index for item in items for index in self._find(item, option)})
 
+    def one(self, stated: str | int | None, option: str) -> int | None:
+        """`select`, for an option that takes a single column."""
+        columns = self.select(stated, option)
+        if stated is not None and len(columns) != 1:
+            raise InputError(f"{option} takes one column.")
+        return columns[0] if columns else None
+
     def _find(self, item: str | int, option: str) -> Sequence[int]:
         if isinstance(item, str) and (index := self.get(item)) is not None:
             return [index]
@@ -92,7 +99,7 @@ FindRoles = Callable[[Names, Naming], Roles]
 
 
 def stated_roles(names: Names, options: ReadOptions) -> Roles:
-    ignored = frozenset(names.select(options.ignore, "--ignore"))
+    ignored, keys = set_aside(names, options), key_columns(names, options)
     text = frozenset(
         column
         for option in ("categorical", "tags", "text", "images")
@@ -100,7 +107,17 @@ def stated_roles(names: Names, options: ReadOptions) -> Roles:
     )
     has_own_spelling = options.label_values and not labels_xml(names.source, options.labels)
     labels = stated_labels(names, options, ignored) if has_own_spelling else []
-    return Roles(ignored, text, frozenset(labels))
+    return Roles(ignored - keys, text, keys.union(labels))
+
+
+def set_aside(names: Names, options: ReadOptions) -> frozenset[int]:
+    """The columns that are neither features nor labels."""
+    return key_columns(names, options).union(names.select(options.ignore, "--ignore"))
+
+
+def key_columns(names: Names, options: ReadOptions) -> frozenset[int]:
+    found = (names.one(getattr(options, option), f"--{option}") for option in KEY_OPTIONS)
+    return frozenset(column for column in found if column is not None)
 
 
 def stated_labels(names: Names, options: ReadOptions, ignored: Collection[int]) -> list[int]:

@@ -91,6 +91,14 @@ class RawTable:
         spelled = np.array([*values, ""], object)
         return spelled[np.nan_to_num(codes, nan=-1).astype(np.intp)].tolist()
 
+    def keys(self, index: int) -> np.ndarray:
+        """The cells of a column that says which rows belong together. None may be empty."""
+        keys = np.array(self.texts(index))
+        for row in np.flatnonzero(keys == "")[:1]:
+            reason = f"the column {quoted(self.names[index])} is empty. Fill it in for every row."
+            raise self.error(row, reason)
+        return keys
+
     def blocks(self, rows: np.ndarray) -> Iterator[tuple[slice, Any]]:
         """These rows in blocks, each with its place in `rows`."""
         size = max(1, 4 * BLOCK_CELLS * len(self) // max(1, self.cells.size))

@@ -39,8 +39,7 @@ def run(root: Path) -> None:
                 )
         except InputError as error:
             raise InputError(f"params.yaml: datasets.{name}: {error}") from None
-        arrays = (dataset.X_train, dataset.Y_train, dataset.X_test, dataset.Y_test)
-        SplitData(*arrays, dataset.label_names, dataset.feature_names, cuts).write(root, name)
+        SplitData.of(dataset, cuts).write(root, name)
 
 
 def _named_set(name: str, folder: Path, own_tasks: Any) -> tuple[Dataset, dict[str, Cut]]:

@@ -1,56 +1,93 @@
 """A user's function as a data set."""
 
+from dataclasses import replace
+from math import prod
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from dosa._utils.errors import InputError
+from dosa._numerics.features import checked_kinds
+from dosa._utils.errors import InputError, suggest
 from dosa._utils.imports import import_object
-from dosa.datasets.dataset import Dataset
+from dosa.datasets.dataset import Dataset, group_doubts, groups_of
 from dosa.datasets.splitting import stratified_split
 
-_FORMS = "(X, Y), (X_train, Y_train, X_test, Y_test) or a dosa.datasets.Dataset"
+_FORMS = "(X, Y), (X_train, Y_train, X_test, Y_test), a dict with X and Y, or a Dataset"
+_KEYS = ("X", "Y", "groups", "feature_kinds", "feature_names", "label_names")
 
 
 def load(loader: str, args: dict[str, Any], test_size: float, seed: int) -> Dataset:
     """Call the function and check its arrays. Rows may have any shape; frames give names."""
-    given = import_object(loader)(**args)
-    if isinstance(given, Dataset):
-        parts = given.X_train, given.Y_train, given.X_test, given.Y_test
-        label_names, feature_names, notes = given.label_names, given.feature_names, given.notes
-    elif isinstance(given, tuple | list) and len(given) in (2, 4):
-        parts = tuple(given)
-        label_names, feature_names, notes = _names(given[1]), _names(given[0]), []
+    given = _as_dataset(loader, import_object(loader)(**args))
+    X, Y, groups = _checked(loader, given.X_train, given.Y_train, given.groups_train)
+    if given.X_test is None:
+        (X, Y, groups), (X_test, Y_test, groups_test) = (
+            (X[rows], Y[rows], groups_of(groups, rows))
+            for rows in stratified_split(Y, test_size, seed=seed, groups=groups)
+        )
     else:
-        raise InputError(f"{loader} must return {_FORMS}, not {type(given).__name__}.")
-    pairs = [_checked(loader, X, Y) for X, Y in zip(parts[::2], parts[1::2], strict=True)]
-    if len(pairs) == 1:
-        X, Y = pairs[0]
-        pairs = [(X[rows], Y[rows]) for rows in stratified_split(Y, test_size, seed=seed)]
-    elif any(_names(parts[at]) != _names(parts[at + 2]) for at in (0, 1)):
-        raise InputError(f"{loader} gives the test rows other columns, or another order of them.")
-    (X, Y), (X_test, Y_test) = pairs
+        X_test, Y_test, groups_test = _checked(
+            loader, given.X_test, given.Y_test, given.groups_test
+        )
+        if (_names(given.X_train), _names(given.Y_train)) != (
+            _names(given.X_test),
+            _names(given.Y_test),
+        ):
+            raise InputError(
+                f"{loader} gives the test rows other columns, or another order of them."
+            )
     if (X.shape[1:], Y.shape[1]) != (X_test.shape[1:], Y_test.shape[1]):
         raise InputError(
             f"{loader} gives training rows of shape {X.shape[1:]} with {Y.shape[1]} label(s), but "
             f"test rows of shape {X_test.shape[1:]} with {Y_test.shape[1]}."
         )
-    label_names = label_names or [f"label{at}" for at in range(Y.shape[1])]
+    label_names = given.label_names or [f"label{at}" for at in range(Y.shape[1])]
     if len(label_names) != Y.shape[1] or len(set(label_names)) < len(label_names):
         raise InputError(
             f"{loader} gives {Y.shape[1]} label(s) and {len(set(label_names))} different name(s). "
             "Give each label a name of its own."
         )
-    feature_names = feature_names or [f"x{at}" for at in range(X.shape[1] * (X.ndim == 2))]
-    return Dataset(X, Y, X_test, Y_test, label_names, feature_names, notes=notes)
+    kinds = given.feature_kinds
+    dataset = Dataset(
+        *(X, Y, X_test, Y_test),
+        label_names=label_names,
+        feature_names=given.feature_names or [f"x{at}" for at in range(X.shape[1] * (X.ndim == 2))],
+        preprocessor=given.preprocessor,
+        feature_kinds=None if kinds is None else checked_kinds(kinds, prod(X.shape[1:])).tolist(),
+        groups_train=groups,
+        groups_test=groups_test,
+    )
+    return replace(dataset, notes=list(dict.fromkeys(given.notes + group_doubts(dataset))))
+
+
+def _as_dataset(loader: str, given: Any) -> Dataset:
+    """What the function returned, unchecked. It has no test rows if the study is to choose them."""
+    match given:
+        case Dataset():
+            return given
+        case [X, Y, X_test, Y_test]:
+            return Dataset(X, Y, X_test, Y_test, _names(Y), _names(X))
+        case [X, Y]:
+            return _as_dataset(loader, {"X": X, "Y": Y})
+        case {"X": X, "Y": Y}:
+            for key in given.keys() - _KEYS:
+                raise InputError(f"{loader} returns the unknown key {key!r}. {suggest(key, _KEYS)}")
+            return Dataset(
+                *(X, Y, None, np.empty(0)),
+                label_names=list(map(str, given.get("label_names", _names(Y)))),
+                feature_names=list(map(str, given.get("feature_names", _names(X)))),
+                feature_kinds=given.get("feature_kinds"),
+                groups_train=given.get("groups"),
+            )
+    raise InputError(f"{loader} must return {_FORMS}, not {type(given).__name__}.")
 
 
 def _names(table: Any) -> list[str]:
     return [str(name) for name in getattr(table, "columns", [])]
 
 
-def _checked(loader: str, X: Any, Y: Any) -> tuple[Any, np.ndarray]:
+def _checked(loader: str, X: Any, Y: Any, groups: Any) -> tuple[Any, np.ndarray, Any]:
     try:
         X = sparse.csr_matrix(X) if sparse.issparse(X) else np.asarray(X)
         X = X.astype(float) if X.dtype.kind not in "biuf" else X
@@ -67,4 +104,6 @@ def _checked(loader: str, X: Any, Y: Any) -> tuple[Any, np.ndarray]:
         raise InputError(
             f"{loader} gives a label cell of {stray[0]:g}. Use 0, 1, or NaN if unknown."
         )
-    return X, Y if unknown.any() else Y.astype(np.int8)
+    if groups is not None and (groups := np.asarray(groups).astype(str)).shape != (len(Y),):
+        raise InputError(f"{loader} gives {len(Y)} rows, but groups of shape {groups.shape}.")
+    return X, Y if unknown.any() else Y.astype(np.int8), groups

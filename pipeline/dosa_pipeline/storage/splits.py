@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -13,6 +13,7 @@ from scipy import sparse
 
 from dosa._utils.files import atomic_write
 from dosa.continual.protocols import IncrementalTask, class_incremental
+from dosa.datasets.dataset import Dataset, groups_of
 from dosa_pipeline.storage.formats import pack_arrays, read_arrays
 
 
@@ -22,6 +23,7 @@ class Cut:
 
     tasks: list[IncrementalTask]
     held_out: np.ndarray | None = None  # training rows that stand in for the test set
+    other_rows: str = "unknown"  # see `Split`
 
     @classmethod
     def of_runs(
@@ -47,7 +49,7 @@ class Cut:
     def joined(self) -> Self:
         """All the tasks as one. Rows go back to file order, so that all orders share the fit."""
         whole = replace(self.tasks[-1], rows=np.sort(self.rows), labels=self.labels)
-        return replace(self, tasks=[whole])
+        return replace(self, tasks=[whole], other_rows="unknown")
 
     def holding_out(self, positions: np.ndarray) -> Self:
         """A fold of cross-validation: these of `rows` leave all their tasks, to be scored."""
@@ -88,7 +90,13 @@ class Split:
 
     def digest(self) -> str:
         """A hash of all that a fit sees."""
-        facts = [self.label_names, self.task_rows, self.task_labels]
+        facts = [
+            self.label_names,
+            self.task_rows,
+            self.task_labels,
+            self.feature_kinds,
+            self.other_rows,
+        ]
         digest = hashlib.sha256(json.dumps(facts).encode())
         rows = np.concatenate([task.rows for task in self.tasks]).astype(np.int64)
         for name, array in (_flatten(self) | {"rows": rows}).items():
@@ -111,6 +119,13 @@ class SplitData:
     feature_kinds: list[str] | None = None
     groups_train: np.ndarray | None = None
     groups_test: np.ndarray | None = None
+    preprocessor: dict[str, Any] | None = None  # the fields of that of a user's file
+
+    @classmethod
+    def of(cls, dataset: Dataset, cuts: dict[str, Cut]) -> Self:
+        fields = {name: getattr(dataset, name) for name in (*_MATRICES, *_NOTES)}
+        fields["preprocessor"] = dataset.preprocessor and asdict(dataset.preprocessor)
+        return cls(**fields, cuts=cuts)
 
     def cut(
         self,
@@ -125,12 +140,14 @@ class SplitData:
         kept = self.cuts[cut_name(labels, None)].labels
         Y_train, Y_test = self.Y_train[:, kept], self.Y_test[:, kept]
         found = class_incremental(Y_train, Y_test, **tasks, label_order=label_order)
-        return Cut([replace(task, labels=kept[task.labels]) for task in found])
+        found = [replace(task, labels=kept[task.labels]) for task in found]
+        return Cut(found, other_rows="negative")
 
     def take(self, cut: Cut) -> Split:
-        X_test, Y_test = self.X_test, self.Y_test
+        X_test, Y_test, groups_test = self.X_test, self.Y_test, self.groups_test
         if cut.held_out is not None:
             X_test, Y_test = self.X_train[cut.held_out], self.Y_train[cut.held_out]
+            groups_test = groups_of(self.groups_train, cut.held_out)
         row_at, label_at = _positions(cut.rows), _positions(cut.labels)
         return Split(
             self.X_train[cut.rows],
@@ -142,6 +159,10 @@ class SplitData:
                 replace(task, rows=row_at[task.rows], labels=label_at[task.labels])
                 for task in cut.tasks
             ],
+            self.feature_kinds,
+            groups_of(self.groups_train, cut.rows),
+            groups_test,
+            cut.other_rows,
         )
 
     def write(self, root: Path, dataset: str) -> None:
@@ -150,7 +171,7 @@ class SplitData:
             rows, labels = [task.rows for task in cut.tasks], [task.labels for task in cut.tasks]
             arrays |= {f"{name}.rows": np.concatenate(rows), f"{name}.labels": cut.labels}
             sizes[name] = [list(map(len, rows)), list(map(len, labels))]
-        note = {"label_names": self.label_names, "feature_names": self.feature_names, "cuts": sizes}
+        note = {name: getattr(self, name) for name in _NOTES} | {"cuts": sizes}
         with atomic_write(_path(root, dataset)) as file:
             file.write(pack_arrays(arrays, note))
 
@@ -174,7 +195,8 @@ def read_split(root: Path, dataset: str, *cut: Any) -> Split:
     return data.take(data.cut(*cut))
 
 
-_MATRICES = ("X_train", "Y_train", "X_test", "Y_test")
+_MATRICES = ("X_train", "Y_train", "X_test", "Y_test", "groups_train", "groups_test")
+_NOTES = ("label_names", "feature_names", "feature_kinds", "preprocessor")
 _SPARSE_PARTS = ("data", "indices", "indptr", "shape")
 
 
@@ -196,13 +218,13 @@ def _flatten(data: Split | SplitData) -> dict[str, np.ndarray]:
             arrays |= {
                 f"{name}.{part}": np.asarray(getattr(matrix, part)) for part in _SPARSE_PARTS
             }
-        else:
+        elif matrix is not None:
             arrays[name] = matrix
     return arrays
 
 
 def _matrix(arrays: dict[str, np.ndarray], name: str) -> Any:
-    if name in arrays:
-        return arrays[name]
+    if f"{name}.shape" not in arrays:
+        return arrays.get(name)
     *parts, shape = (arrays[f"{name}.{part}"] for part in _SPARSE_PARTS)
     return sparse.csr_matrix(tuple(parts), shape=tuple(shape))

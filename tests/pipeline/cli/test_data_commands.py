@@ -270,3 +270,15 @@ def test_a_mistake_is_named_and_changes_no_file(dosa, command, reason):
     assert reason in printed.err
     assert printed.out == ""
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_the_estimator_is_told_what_is_known_of_the_file(dosa, monkeypatch):
+    tasks, learn = [], SEAClassifier._learn_together
+    spy = staticmethod(lambda models, task: tasks.append(task) or learn(models, task))
+    monkeypatch.setattr(SEAClassifier, "_learn_together", spy)
+    FIRST.with_columns(pl.col("id") // 10).write_csv("a.csv")
+    dosa(f"fit a.csv {QUICK} --group id -o m.dosa")
+    dosa("fit second.csv --labels last:2 --update m.dosa --other-rows negative")
+    assert tasks[0].feature_kinds.tolist() == ["auto", "auto", "category", "category"]
+    assert np.bincount(tasks[0].groups).tolist() == [10] * 7
+    assert [task.other_rows for task in tasks] == [None, None, "negative", "negative"]

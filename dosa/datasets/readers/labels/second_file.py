@@ -8,7 +8,7 @@ import numpy as np
 
 from dosa._utils.errors import InputError
 from dosa.datasets.options import ReadOptions
-from dosa.datasets.readers.columns import FindRoles, Names, Roles
+from dosa.datasets.readers.columns import FindRoles, Names, Roles, set_aside
 from dosa.datasets.readers.detect import read_table
 from dosa.datasets.readers.labels.selection import Labelled, read_labels, with_features
 from dosa.datasets.readers.labels.values import is_label_cell
@@ -23,7 +23,7 @@ def read_two_files(path: Path, options: ReadOptions, find_roles: FindRoles) -> L
     def with_identifier(names: Names, naming: Naming) -> Roles:
         roles = find_roles(names, naming)
         key = frozenset(list(_shared(names, naming, second))[:1])
-        return replace(roles, unread=roles.unread - key, verbatim=key)
+        return replace(roles, unread=roles.unread - key, verbatim=roles.verbatim | key)
 
     table = read_table(path, for_features, with_identifier, needs_labels=False)
     names = Names(path, table.names)
@@ -39,7 +39,7 @@ def read_two_files(path: Path, options: ReadOptions, find_roles: FindRoles) -> L
     raw = names.select(options.text, "--text") + names.select(options.images, "--images")
     left_out = {column for column, other in shared.items() if other in columns}
     left_out |= {key} - {*raw} if key is not None and rows is not None else set()
-    left_out.update(names.select(options.ignore, "--ignore"))
+    left_out |= set_aside(names, options)
     labelled = with_features(table, left_out, [], label_names, Y if rows is None else Y[rows])
     return replace(labelled, is_joined=rows is not None)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from dosa._utils.errors import InputError
 from dosa.datasets.options import ReadOptions, labels_xml
-from dosa.datasets.readers.columns import Names, stated_labels
+from dosa.datasets.readers.columns import Names, set_aside, stated_labels
 from dosa.datasets.readers.labels.tags import read_tags
 from dosa.datasets.readers.labels.values import read_label_cells
 from dosa.datasets.readers.mulan import read_label_names
@@ -29,10 +29,11 @@ class Labelled:
     label_names: list[str]
     Y: np.ndarray
     is_joined: bool = False
+    groups: np.ndarray | None = None
 
 
 def label(table: RawTable, options: ReadOptions) -> Labelled:
-    ignored = set(Names(table.source, table.names).select(options.ignore, "--ignore"))
+    ignored = set(set_aside(Names(table.source, table.names), options))
     columns, label_names, Y = read_labels(table, options, ignored)
     return with_features(table, ignored.union(columns), columns, label_names, Y)
 

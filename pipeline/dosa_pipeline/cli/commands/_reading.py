@@ -23,6 +23,7 @@ def add_read_options(parser: ArgumentParser, *, labels: bool = True) -> None:
         add("--tags", metavar="COLUMN", help="the column that lists each row's labels")
         add("--tag-separator", metavar="TEXT", help="what separates the tags")
         add("--missing-labels", choices=MISSING_LABELS, help="what an empty label cell means")
+        add("--group", metavar="COLUMN", help="rows with one value are held out together")
         add("--categorical", metavar="COLUMNS", help="read as categories, numbers too")
         add("--text", metavar="COLUMNS", help="free text, turned into a bag of words")
         add("--images", metavar="COLUMN", help="paths of pictures, embedded by a frozen network")

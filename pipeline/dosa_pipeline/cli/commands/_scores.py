@@ -6,6 +6,7 @@ import numpy as np
 
 from dosa._numerics.repeats import fingerprints
 from dosa.datasets import Dataset
+from dosa.datasets.dataset import shared_groups
 from dosa.metrics import macro_f1, micro_f1
 from dosa_pipeline.cli.commands._models import taking_arrays
 from dosa_pipeline.cli.commands._reading import print_table, warn
@@ -33,6 +34,7 @@ def show_scores(model: Any, dataset: Dataset, names: list[str]) -> None:
                 "the model was trained on, so their scores may be too high."
             ]
         )
+    if (seen := seen | shared_groups(dataset)[scored]).any():
         _print(f"{len(seen):,} test rows, {seen.sum():,} seen", model, truth, predicted)
     if not seen.all():
         _print(f"{(~seen).sum():,} {new}", model, truth[~seen], predicted[~seen])

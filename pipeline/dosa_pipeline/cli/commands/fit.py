@@ -41,6 +41,11 @@ def register(subparsers: Any) -> None:
     add("file", metavar="FILE", type=Path)
     add("-o", "--output", metavar="MODEL", type=Path, help="with --update, by default that model")
     add("--update", metavar="MODEL", type=Path, help="teach this saved model the file's labels")
+    add(
+        "--other-rows",
+        choices=("negative", "unknown"),
+        help="what other tasks' rows are for this file's labels: negative if it has all their rows",
+    )
     add("--trust-code", action="store_true", help="let that model import the code that it names")
     add("--method", choices=list(_METHODS), help="default: plus, which is DOSA+")
     add("--recommended", action="store_true", help="dosa or sea with our recipe, not the paper's")
@@ -77,13 +82,13 @@ def _fit_and_save(arguments: Namespace, output: Path) -> None:
     split = {"test": arguments.test, "test_size": arguments.test_size, "seed": arguments.seed}
     dataset = prepare(labelled, options, fitted=fitted, **split)
     warn(dataset.notes)
-    model, notes = _learn(start, dataset, names)
+    model, notes = _learn(start, dataset, names, arguments.other_rows)
     if len(dataset.Y_test):
         with suppress(BrokenPipeError):  # the model is wanted all the same
             show_scores(model, dataset, names)
         if arguments.test is None and labelled.table.train_rows is None:
             dataset = prepare(labelled, options, fitted=fitted)
-            model, notes = _learn(start, dataset, names)
+            model, notes = _learn(start, dataset, names, arguments.other_rows)
     warn(notes)
     dosa.save_model(
         model, output, preprocessor=dataset.preprocessor, learning_state=arguments.learning_state
@@ -154,6 +159,8 @@ def _starting_model(arguments: Namespace, options: ReadOptions) -> Any:
                 f"{arguments.update} is a {type(model).__name__}, which learns one task only. "
                 "Start from a model of --method plus, sea or cifdm."
             )
+    if arguments.other_rows and not hasattr(model, "fit_task"):
+        raise InputError(f"A {type(model).__name__} learns one task only: drop --other-rows.")
     known = model.get_params(deep=False)
     for name, equals, text in (setting.partition("=") for setting in arguments.set):
         if not equals or name not in known:
@@ -183,20 +190,25 @@ def _label_names(labelled: "Labelled", model: Any) -> list[str]:
     return [name if old is None else known[old] for name, old in zip(names, found, strict=True)]
 
 
-def _learn(start: Any, dataset: "Dataset", names: list[str]) -> tuple[Any, list[str]]:
+def _learn(
+    start: Any, dataset: "Dataset", names: list[str], other_rows: str | None
+) -> tuple[Any, list[str]]:
     """A copy of `start` that has learned the training rows as well, and the warnings of that."""
     import numpy as np
 
     from dosa._numerics.outliers import OutlierWarning, find_outliers
     from dosa._numerics.repeats import fingerprints
+    from dosa._utils.foreign import accepted
     from dosa_pipeline.cli.commands._models import taking_arrays
 
     X, Y, model = dataset.X_train, dataset.Y_train, copy(start)
     if np.isnan(Y).all():
         raise InputError("No training row has a known label cell, so there is nothing to learn.")
+    learn = getattr(model, "fit_task", model.fit)
+    facts = {"feature_kinds": dataset.feature_kinds, "groups": dataset.groups_train}
     try:
         with taking_arrays() as caught:
-            model.fit_together([model], X, Y, labels=names, afresh=False)
+            learn(X, Y, labels=names, **accepted(learn, **facts, other_rows=other_rows))
     except FloatingPointError as error:
         raise InputError(str(error)) from None
     except (RuntimeError, ValueError) as error:

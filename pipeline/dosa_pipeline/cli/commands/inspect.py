@@ -29,6 +29,7 @@ def run(arguments: Namespace) -> None:
     n_rows, counts = facts["rows"], facts["label_counts"]
     overview = {
         "rows": f"{n_rows:,}",
+        **({"groups": f"{facts['groups']:,}"} if facts["groups"] else {}),
         "feature columns": f"{facts['raw_features']:,}",
         "features once encoded": f"{facts['features']:,}",
         "missing feature cells": f"{facts['missing_cells']:,}",
