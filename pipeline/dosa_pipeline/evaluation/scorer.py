@@ -27,6 +27,7 @@ class ScoredFit:
     seconds: float
     provenance: dict[str, Any]
     model: Path | None  # the pickled estimator, if MLflow is to have it
+    no_ranking: str | None
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,9 @@ class Scorer:
             own_metrics=self._own_metrics[combination.study],
         )
         logged = model if self._plan.log_models and model.is_file() else None
-        return ScoredFit(seed, key, scores, fit.loss_curve, fit.seconds, fit.provenance, logged)
+        return ScoredFit(
+            seed, key, scores, fit.loss_curve, fit.seconds, fit.provenance, logged, fit.no_ranking
+        )
 
     def _split(self, combination: Combination) -> SplitFacts:
         if (identity := (combination.dataset, repr(combination.cut))) not in self._splits:

@@ -1,6 +1,5 @@
 """One job -> its results. This is what a worker runs; it touches no file and knows no Ray."""
 
-import inspect
 import random
 import sys
 import time
@@ -8,14 +7,14 @@ import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from inspect import Parameter, signature
 from pickle import PickleBuffer, PicklingError
 from typing import Any
 
 import cloudpickle
 import numpy as np
-from scipy import sparse
 
-from dosa._utils.errors import InputError
+from dosa._utils import foreign
 from dosa._utils.imports import import_object
 from dosa_pipeline.execution.stopwatch import Stopwatch
 from dosa_pipeline.planning.jobs import Job
@@ -73,21 +72,22 @@ def fit(
         _seed_globals(seed)
         models.append(job.recipe.build(seed, device, threads))
     by_task = job.continual and job.recipe.sees != "all_tasks"
-    history: list[list[tuple[np.ndarray, np.ndarray | None, int | None]]] = [[] for _ in models]
+    history: list[list[tuple[Any, ...]]] = [[] for _ in models]
     training, predicting = Stopwatch(), [Stopwatch() for _ in models]
-    for X, Y, names, n_known in _tasks(split, job.recipe):
+    for X, Y, facts, n_known in _tasks(split, job.recipe, by_task):
         _seed_globals(seeds[0] + len(history[0]) * 2**20)
         with training.running():
-            _learn(models, X, Y, names, by_task, job.recipe.seeds_together)
+            _learn(models, X, Y, facts, by_task, job.recipe.seeds_together)
         for model, answers, stopwatch in zip(models, history, predicting, strict=True):
             size, stopwatch.seconds = _pickled_size(model), 0.0
             answers.append((*_answer(model, split.X_test, n_known, stopwatch), size))
     fitted = []
     for model, answers, stopwatch in zip(models, history, predicting, strict=True):
-        predictions, scores, sizes = map(list, zip(*answers, strict=True))
+        predictions, scores, reasons, sizes = map(list, zip(*answers, strict=True))
         result = FitResult(
             predictions=predictions,
-            scores=None if any(each is None for each in scores) else scores,
+            scores=None if any(reasons) else scores,
+            no_ranking=next(filter(None, reasons), None),
             loss_curve=_curve(model, "loss_curve_", ndim=1),
             margins=_curve(model, "margins_", ndim=1),
             margin_curve=_curve(model, "margin_curve_", ndim=2),
@@ -97,7 +97,7 @@ def fit(
             model_bytes=[] if None in sizes else sizes,
         )
         if result.loss_curve is not None and not np.isfinite(result.loss_curve).all():
-            raise FloatingPointError("training diverged: the loss is not finite.")
+            raise FloatingPointError("Training diverged: the loss is not finite.")
         fitted.append((model, result))
     return fitted
 
@@ -110,8 +110,10 @@ def _seed_globals(seed: int) -> None:
         torch.manual_seed(seed)
 
 
-def _tasks(split: Split, recipe: Recipe) -> Iterator[tuple[Any, np.ndarray, list[str], int]]:
-    """Each task's rows, the labels that it shows, their names, and the count of labels so far."""
+def _tasks(
+    split: Split, recipe: Recipe, by_task: bool
+) -> Iterator[tuple[Any, np.ndarray, dict[str, Any], int]]:
+    """Each task's rows, the labels that it shows, what is known of both, and the labels so far."""
     n_known = 0
     for task in split.tasks:
         n_known += len(task.labels)
@@ -119,66 +121,45 @@ def _tasks(split: Split, recipe: Recipe) -> Iterator[tuple[Any, np.ndarray, list
         Y = split.Y_train[np.ix_(task.rows, shown)]
         if not (recipe.takes_unknown_cells and np.isnan(Y).any()):
             Y = (Y == 1).astype(int)
-        yield split.X_train[task.rows], Y, [split.label_names[at] for at in shown], n_known
+        facts = {
+            "labels": [split.label_names[at] for at in shown],
+            "feature_kinds": split.feature_kinds,
+            "groups": None if split.groups_train is None else split.groups_train[task.rows],
+            "other_rows": split.other_rows if by_task else None,
+        }
+        yield split.X_train[task.rows], Y, facts, n_known
 
 
 def _learn(
-    models: list[Any], X: Any, Y: np.ndarray, names: list[str], by_task: bool, together: bool
+    models: list[Any], X: Any, Y: np.ndarray, facts: dict[str, Any], by_task: bool, together: bool
 ) -> None:
-    if together:
-        return models[0].fit_together(models, X, Y, labels=names, afresh=not by_task)
-    for model in models:
-        learn = model.fit_task if by_task else model.fit
-        learn(X, Y, **({"labels": names} if _takes_labels(learn) else {}))
-
-
-def _takes_labels(learn: Any) -> bool:
-    return "labels" in list(inspect.signature(learn).parameters)[2:]  # not Y under that name
+    alone = [model.fit_task if by_task else model.fit for model in models]
+    if not together:
+        for learn in alone:
+            learn(X, Y, **foreign.accepted(learn, **facts))
+        return
+    learn = models[0].fit_together
+    told = {"labels": facts["labels"]} | foreign.accepted(learn, **facts)
+    if any(each.kind is Parameter.VAR_KEYWORD for each in signature(learn).parameters.values()):
+        told |= foreign.accepted(alone[0], **facts)  # its further keywords are those of one fit
+    learn(models, X, Y, afresh=not by_task, **told)
 
 
 def _answer(
     model: Any, X: Any, n_labels: int, stopwatch: Stopwatch
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """Predictions and scores. Each call gets a copy of `X`, since a model may scale it in place."""
-    shape = (X.shape[0], n_labels)
+) -> tuple[np.ndarray, np.ndarray | None, str | None]:
+    """Predictions, and ranking scores or else the reason why there are none."""
     is_signed = hasattr(model, "capabilities") and model.capabilities().signed_scores
-    rows = X.copy()
-    with stopwatch.running() if is_signed else nullcontext():
-        scores = _scores(model, rows, shape)
-    if scores is not None and np.isnan(scores).any():
-        raise FloatingPointError("training diverged: the scores hold NaN.")
+    scores = reason = None
+    try:
+        with stopwatch.running() if is_signed else nullcontext():
+            scores = foreign.ranking_scores(model, X, n_labels)
+    except foreign.NoRankingError as error:
+        reason = str(error)
     if scores is not None and is_signed:
-        return scores > 0, scores.astype(np.float32)
-    rows = X.copy()
+        return scores > 0, scores, None
     with stopwatch.running():
-        predicted = _matrix(model.predict(rows))
-    if np.isnan(predicted).any():
-        raise FloatingPointError("training diverged: the predictions hold NaN.")
-    if predicted.shape != shape or not np.isin(predicted, (0, 1)).all():
-        raise InputError(
-            f"predict must give 0 or 1 for each of {shape[0]} rows and {n_labels} label(s), but it "
-            f"gave the shape {predicted.shape} and values such as {np.unique(predicted)[:3]}."
-        )
-    return predicted == 1, None if scores is None else scores.astype(np.float32)
-
-
-def _scores(model: Any, X: Any, shape: tuple[int, int]) -> np.ndarray | None:
-    if hasattr(model, "decision_function"):
-        scores = _matrix(model.decision_function(X))
-    elif hasattr(model, "predict_proba"):
-        chances = model.predict_proba(X)
-        if isinstance(chances, list):  # a (rows, classes) array for each label
-            # A label that had one class in training ranks no row above another.
-            chances = np.column_stack([each[:, -1] * (each.shape[1] - 1) for each in chances])
-        scores = _matrix(chances)[:, -shape[1] :]
-    else:
-        return None
-    return scores if scores.shape == shape else None
-
-
-def _matrix(values: Any) -> np.ndarray:
-    array = np.asarray(values.toarray() if sparse.issparse(values) else values, float)
-    return array[:, None] if array.ndim == 1 else array
+        return foreign.predictions(model, X, n_labels), scores, reason
 
 
 def _curve(model: Any, attribute: str, *, ndim: int) -> np.ndarray | None:

@@ -20,14 +20,26 @@ from dosa_pipeline.planning.spaces import competes
 from dosa_pipeline.storage.splits import Cut, SplitData
 
 
-def folds(data: SplitData, cut: Cut, tune: Tuning) -> list[Cut]:
-    """Seeded folds of the training rows, stratified by label. A validation share makes one."""
+def folds(data: SplitData, each: Combination, tune: Tuning) -> list[Cut]:
+    """Seeded folds of the training rows, stratified by label. A validation share makes one.
+
+    A fold's tasks are formed from the rows that it keeps, so it may lack a rare label or a task.
+    """
+    cut = data.cut(*each.cut)
     Y = data.Y_train[np.ix_(cut.rows, cut.labels)]
+    groups = None if data.groups_train is None else data.groups_train[cut.rows]
     if tune.folds:
-        splits = stratified_folds(Y, tune.folds, seed=tune.seed)
+        splits = stratified_folds(Y, tune.folds, seed=tune.seed, groups=groups)
     else:
-        splits = [stratified_split(Y, tune.validation or 0, seed=tune.seed)]
-    return [cut.holding_out(held_out) for _, held_out in splits]
+        splits = [stratified_split(Y, tune.validation or 0, seed=tune.seed, groups=groups)]
+    found = []
+    for _, held_out in splits:
+        fold, tasks = cut.holding_out(held_out), []
+        for task in (task for task in fold.tasks if len(task.rows)):
+            has_positive = (data.Y_train[np.ix_(task.rows, task.labels)] == 1).any(axis=0)
+            tasks.append(replace(task, labels=task.labels[has_positive]) if each.tasks else task)
+        found.append(replace(fold, tasks=tasks))
+    return found
 
 
 class Fits:
@@ -104,7 +116,11 @@ class Fits:
             except InputError as error:
                 raise refusal(f"studies.{each.study}.tasks", f"{each.dataset}: {error}") from None
             if folded:
-                cuts = folds(data, cuts[0], Tuning(**self.studies[each.study]["tune"]))
+                try:
+                    cuts = folds(data, each, Tuning(**self.studies[each.study]["tune"]))
+                except InputError as error:
+                    reason = f"{each.dataset}: {error}"
+                    raise refusal(f"studies.{each.study}.tune", reason) from None
             self._cuts[identity] = [cut.joined() if joint else cut for cut in cuts]
         return self._cuts[identity]
 

@@ -18,8 +18,12 @@ from dosa_pipeline.planning import syntax
 
 PACKAGES = ("dosa", "dosa_pipeline")
 FILE = "file:"  # marks a source that is a file or folder, not a module
-# These decide what an estimator is shown. What they import does not, so they count alone.
-_RUNNERS = ("dosa_pipeline.planning.recipes", "dosa_pipeline.execution.fitting")
+# These decide what an estimator is shown and asked. What they import does not, so they count alone.
+_RUNNERS = (
+    "dosa._utils.foreign",
+    "dosa_pipeline.execution.fitting",
+    "dosa_pipeline.planning.recipes",
+)
 _WRITTEN_BY_STAGES = ("data/splits", "store", "results", "reports", "dvc.lock", "mlflow.db")
 
 

@@ -56,8 +56,9 @@ class Metric:
         return float(value)
 
 
+_ON_REQUEST = ("label_f1", "negative_log_likelihood", "top_label_accuracy")
 BUILT_IN = [
-    Metric.of(name, getattr(metrics, name)) for name in metrics.__all__ if name != "label_f1"
+    Metric.of(name, getattr(metrics, name)) for name in metrics.__all__ if name not in _ON_REQUEST
 ]
 
 

@@ -14,6 +14,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from dosa._utils.errors import InputError
 from dosa_pipeline.config import Tuning, is_distribution
 from dosa_pipeline.planning import keys
 from dosa_pipeline.planning.fits import folds
@@ -191,15 +192,24 @@ class Search:
     def _score(self, candidate: Candidate, key: str) -> None:
         """Folds are pooled, since a single fold may have no row of a rare label."""
         result, metric = self._store.read(key), self._metric
-        answers = (
-            (result.scores or result.predictions) if metric.takes_scores else result.predictions
+        if metric.takes_scores and result.scores is None:
+            raise InputError(
+                f"{self.first.describe()} cannot be tuned by {metric.name}: {result.no_ranking} "
+                "Choose another 'tune.metric'."
+            )
+        truth, learned = self._folds[len(candidate.answers)]
+        said = (
+            result.scores[-1] if metric.takes_scores and result.scores else result.predictions[-1]
         )
-        candidate.answers.append(answers[-1] if metric.takes_scores else answers[-1].astype(int))
-        truth = as_truth(np.vstack(self._truths[: len(candidate.answers)]))
+        # A label that the fold could not learn is never predicted, and ranks last.
+        answers = np.full(truth.shape, said.min() if metric.takes_scores else 0)
+        answers[:, learned] = said
+        candidate.answers.append(answers)
+        truth = as_truth(np.vstack([truth for truth, _ in self._folds[: len(candidate.answers)]]))
         try:
             score = metric.measure(truth, np.vstack(candidate.answers))
         except (ValueError, ArithmeticError):  # as many do for a label without a true row
-            if len(candidate.answers) == len(self._truths):
+            if len(candidate.answers) == len(self._folds):
                 raise
             score = math.nan  # which stops no candidate
         candidate.scores.append(score)
@@ -210,10 +220,14 @@ class Search:
         return metric_named(self.tune.metric, self._study)
 
     @cached_property
-    def _truths(self) -> list[np.ndarray]:
+    def _folds(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each fold, its held-out rows' true labels, and which of the labels it learns."""
         data = self._data_of(self.first.dataset)
-        cuts = folds(data, data.cut(*self.first.cut), self.tune)
-        return [data.Y_train[cut.held_out][:, cut.labels] for cut in cuts]
+        labels = data.cut(*self.first.cut).labels
+        return [
+            (data.Y_train[fold.held_out][:, labels], np.isin(labels, fold.labels))
+            for fold in folds(data, self.first, self.tune)
+        ]
 
     def _grid_values(self) -> dict[str, list[Any]]:
         values: dict[str, dict[str, Any]] = {}

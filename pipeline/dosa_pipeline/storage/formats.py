@@ -11,7 +11,7 @@ import numpy as np
 from dosa._utils.errors import InputError
 from dosa._utils.files import atomic_write
 
-VERSION = 1
+VERSION = 2
 _PAIRS = "__pairs__"
 
 

@@ -37,7 +37,7 @@ SCORES = _schema(
 FITS = _schema(
     "study description protocol dataset labels order method role sees estimator variant varied "
     "arguments base tuning seed fit_key run_id summary_run_id failure label_order tasks headline "
-    "takes_seed takes_unknown_cells per_task"
+    "takes_seed takes_unknown_cells per_task no_ranking"
 )
 # For tables written before these columns came. The rest of them are null.
 _EARLIER = {
@@ -79,9 +79,10 @@ class SplitFacts:
 class Results:
     """`scores` has a row for each measured value, `fits` one for each fit that a study wants.
 
-    In `fits`, `failure` is null if the fit is finished. These columns hold JSON: `varied` (the
-    point of the grid, which `variant` spells out), `arguments` (all of them), `base` (all of them
-    before the grid) and `tuning` (what cross-validation found, else null).
+    In `fits`, `failure` is null if the fit is finished. `no_ranking` says why a finished fit has no
+    ranking scores. These columns hold JSON: `varied` (the point of the grid, which `variant` spells
+    out), `arguments` (all of them), `base` (all of them before the grid) and `tuning` (what
+    cross-validation found, else null).
     """
 
     scores: pl.DataFrame

@@ -13,7 +13,7 @@ from dosa_pipeline.storage.formats import pack_arrays, read_arrays, read_json, w
 from dosa_pipeline.storage.workspace import workspace
 
 _CURVES = ("loss_curve", "margins", "margin_curve")
-_NOTES = ("seconds", "cost", "provenance", "model_bytes", "predict_seconds")
+_NOTES = ("seconds", "cost", "provenance", "model_bytes", "predict_seconds", "no_ranking")
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,16 @@ class FitResult:
     provenance: dict[str, Any] = field(default_factory=dict)
     model_bytes: list[int] = field(default_factory=list)  # pickled size after each task
     predict_seconds: float | None = None  # for all test rows, after the last task
+    no_ranking: str | None = None  # why `scores` is None
 
     def pack(self) -> bytes:
         arrays = {name: curve for name in _CURVES if (curve := getattr(self, name)) is not None}
         arrays["predictions"] = np.hstack(self.predictions)
         if self.scores is not None:
-            arrays["scores"] = np.hstack(self.scores)
+            scores = np.hstack(self.scores)
+            with np.errstate(over="ignore"):  # half the bytes, but only if no value changes
+                short = scores.astype(np.float32)
+            arrays["scores"] = short if np.array_equal(short, scores) else scores
         note = {name: getattr(self, name) for name in _NOTES}
         return pack_arrays(arrays, note | {"widths": [p.shape[1] for p in self.predictions]})
 

@@ -68,7 +68,7 @@ def _fit_rows(
         "tuning": each.tuning and json.dumps(each.tuning),
         "summary_run_id": logged and logged.summary,
     }
-    finished = {fit.seed for fit in scored.fits}
+    finished = {fit.seed: fit.no_ranking for fit in scored.fits}
     absence = "missing data set" if plan.datasets[each.dataset]["missing"] else "not run"
     for seed in each.seeds:
         key = each.fits.get(seed)
@@ -76,6 +76,7 @@ def _fit_rows(
             "seed": seed,
             "fit_key": key,
             "run_id": logged and logged.seeds.get(seed),
+            "no_ranking": finished.get(seed),
             "failure": None if seed in finished else causes.get(key or "", absence),
         }
 

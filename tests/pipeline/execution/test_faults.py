@@ -134,7 +134,7 @@ def test_failed_fits_are_named_and_retried_alone(study):
         study.here("train")
     summary = str(caught.value)
     assert "probes / digits / probe name=raises, seed 1: RuntimeError: the probe was" in summary
-    assert "name=diverges, seed 1: FloatingPointError: training diverged" in summary
+    assert "name=diverges, seed 1: FloatingPointError: Training diverged" in summary
     failed = {"raises-1", "diverges-1"}
     assert study.finished() == study.fits().keys() - failed
     assert study.store.failures().keys() == {study.fits()[fit] for fit in failed}

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from dataclasses import replace
 
 import numba
 import numpy as np
@@ -161,3 +162,72 @@ def test_the_clock_stands_still_for_imports_and_compiling(tmp_path, monkeypatch)
             time.spend(20)
         time.spend(2)
     assert (stopwatch.seconds, now) == (3, [53])
+
+
+class Listener:
+    told = []  # noqa: RUF012
+
+    def fit(self, X, Y, feature_kinds=None, other_rows="not told"):
+        self.told.append((feature_kinds, other_rows))
+        self.width = Y.shape[1]
+
+    def fit_task(self, X, Y, *, groups, other_rows):
+        self.told.append((groups.tolist(), other_rows))
+        self.width = getattr(self, "width", 0) + Y.shape[1]
+
+    def predict(self, X):
+        return X[:, : self.width] > 0.5
+
+
+class ListenerInBatches(Listener):
+    def capabilities(self):
+        return dosa.Capabilities(seeds_together=True)
+
+    @staticmethod
+    def fit_together(models, X, Y, labels=None, afresh=True, **more):
+        for model in models:
+            (model.fit if afresh else model.fit_task)(X, Y, **more)
+
+
+@pytest.mark.parametrize("name", ["Listener", "ListenerInBatches"])
+def test_an_estimator_is_told_the_facts_that_it_names(data, mine, name):
+    kinds, groups = ["number", "word", "word", "category"], np.arange(60) // 3
+    facts = {"feature_kinds": kinds, "groups_train": groups, "other_rows": "negative"}
+    Listener.told.clear()
+    for cut in (WHOLE, TASKS):
+        fit(job(mine(name), cut), replace(data.take(cut), **facts), [0])
+    assert Listener.told == [
+        (kinds, "not told"),
+        (groups[:20].tolist(), "negative"),
+        (groups[20:].tolist(), "negative"),
+    ]
+
+
+class Confident(Listener):
+    def predict_proba(self, X):
+        return 1 - 1e-9 * X
+
+
+class Powerset(Listener):
+    def predict_proba(self, X):
+        return np.tile(X, 4)
+
+
+def stored(recipe, data, folder):
+    (outcome,) = run_job(job(recipe), data.take(WHOLE), HERE, keep_models=False)
+    Store(folder).write(outcome.key, outcome.result)
+    return Store(folder).read(outcome.key)
+
+
+def test_confident_probabilities_keep_their_order_in_the_store(data, mine, tmp_path):
+    (scores,) = stored(mine("Confident"), data, tmp_path).scores
+    assert np.array_equal(scores, 1 - 1e-9 * data.X_test)
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"), [("Powerset", "the shape (30, 16)"), ("Listener", "has neither")]
+)
+def test_a_fit_without_a_score_for_each_label_says_why(data, mine, tmp_path, name, reason):
+    result = stored(mine(name), data, tmp_path)
+    assert result.scores is None and reason in result.no_ranking
+    assert np.array_equal(result.predictions[0], data.X_test > 0.5)

@@ -3,13 +3,15 @@
 import random
 import shutil
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from dosa_pipeline.config import Tuning
 from dosa_pipeline.execution.agenda import Agenda
 from dosa_pipeline.execution.cluster.advisers import advise
 from dosa_pipeline.execution.runner import JobRunner
-from dosa_pipeline.planning.fits import Fits
+from dosa_pipeline.planning.fits import Fits, folds
 from dosa_pipeline.planning.plan import Plan
 from dosa_pipeline.planning.tuning import chosen
 from dosa_pipeline.storage.splits import SplitData
@@ -234,6 +236,51 @@ def test_test_rows_steer_no_search_over_tasks(study, plan, protocol):
     study.here("plan")
     after = search(study)
     assert course(after) == course(before) and after.keys != before.keys
+
+
+def test_a_fold_does_without_a_task_whose_only_row_it_holds_out(study, plan):
+    (study.root / "given.py").write_text(
+        "import numpy as np\n"
+        "def load():\n"
+        "    X = np.random.default_rng(0).random((60, 3))\n"
+        "    Y = np.column_stack([X[:, 0] > 0.5, np.arange(60) == 0, X[:, 2] > 0.5])\n"
+        "    return X[:40], Y[:40], X[40:], Y[40:]\n"
+    )
+    one = {"protocol": "class_incremental", "tasks": {"increment": 1}, "tune": {"folds": 2}}
+    study.configure(
+        seeds=[0],
+        datasets={"rare": {"loader": "given.load"}},
+        methods=METHODS,
+        studies={"one": {"datasets": "rare", "compare": {"ridge": {"width": [2, 3]}}, **one}},
+        ray={"in_process": True},
+    )
+    study.here("fetch", "split", "plan")
+    winner, data = search(study), SplitData.read(study.root, "rare")
+    fits = [study.store.read(key) for key in winner.fold_keys]
+    assert sorted(len(each.predictions) for each in fits) == [2, 3]
+    cuts = folds(data, winner, Tuning(folds=2))
+    predicted = np.zeros((40, 3), int)
+    for cut, each in zip(cuts, fits, strict=True):
+        predicted[np.ix_(cut.held_out, cut.labels)] = each.predictions[-1]
+    rows = data.Y_train.any(axis=1)
+    expected = f1_score(data.Y_train[rows], predicted[rows], average="macro")
+    assert winner.tuning["score"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("tune", [{"folds": 3}, {"validation": 0.3}])
+def test_a_group_is_held_out_whole(study, plan, tune):
+    plan(tune, {"ridge": {"width": [20, 64]}})
+    data = SplitData.read(study.root, "digits")
+    groups = np.arange(len(data.Y_train)) % 50
+    first = Plan.read(study.root).combinations[0]
+    for cut in folds(replace(data, groups_train=groups), first, Tuning(**tune)):
+        assert len(cut.held_out) and not np.isin(groups[cut.held_out], groups[cut.rows]).any()
+
+
+def test_a_model_without_scores_is_not_tuned_by_a_ranking_metric(study, plan):
+    plan({"folds": 2, "metric": "roc_auc"}, {"ridge": {"width": [20, 64]}})
+    with pytest.raises(InputError, match="cannot be tuned by roc_auc: Ridge has neither"):
+        study.here("train")
 
 
 def test_a_drawn_candidate_that_fails_loses_but_a_listed_one_fails_the_stage(study, plan, capsys):
