@@ -11,6 +11,7 @@ groups:
   extended: [default, choices, label_order, outputs, more_tasks, future_work, plus_ablation,
     plus_task_ablation, plus_word_ablation, plus_class_ablation, recipe_ablation, tuned, search]
   benchmark: [benchmark_small, benchmark_large, benchmark_incremental]
+  starter: [all_labels, forgetting]  # `dosa init --data` turns these to your file
 # Studies that the report ranks together, if they ran. The front page tells of the first two.
 leaderboards:
   benchmark:

@@ -106,7 +106,7 @@ class DataSource(Block):
     # The rest are the options of `dosa.datasets.read`.
     labels: Columns | None = None
     tags: Columns | None = None
-    tag_separator: str | None = None
+    tag_separator: str | list[str] | None = None
     ignore: Columns | None = None
     categorical: Columns | None = None
     header: bool | None = None
@@ -334,6 +334,12 @@ class RaySettings(Block):
 class MlflowSettings(Block):
     log_models: bool = False
     summaries_only: bool = False
+
+    @model_validator(mode="after")
+    def _has_runs_for_its_models(self) -> Self:
+        if self.log_models and self.summaries_only:
+            raise ValueError("models are logged on the seeds' runs, which 'summaries_only' omits.")
+        return self
 
 
 class Settings(Block):

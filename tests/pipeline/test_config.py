@@ -105,6 +105,7 @@ def test_cuda_sends_networks_to_the_torch_engine_and_auto_leaves_fused_fits_on_c
         ("[flags],", "[flags], start_from: second,", "first.start_from", "must have 'tune'"),
         ("run:", "leaderboards: {a: {studies: frist}}\nrun:", "leaderboards.a", "'first'"),
         ("run:", "leaderboards: {a: {studies: [first, second]}}\nrun:", "a.studies", "protocol"),
+        ("run:", "mlflow: {log_models: true, summaries_only: true}\nrun:", "mlflow", "omits"),
         ("run:", "seeds: [2]\nrun:", "not valid YAML", "duplicate key"),
     ],
 )
