@@ -1,7 +1,7 @@
 """What all the classifiers share: input checks, label names, and the scikit-learn interface."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from inspect import signature
@@ -18,7 +18,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from dosa._numerics.f1 import macro_f1_of_known
 from dosa._numerics.features import checked_kinds
 from dosa._numerics.outliers import OutlierWarning, find_outliers
-from dosa._utils.checks import check_choice, check_groups, check_sample_weight, check_seed
+from dosa._utils.checks import (
+    check_choice,
+    check_groups,
+    check_sample_weight,
+    check_seed,
+    is_same_argument,
+)
 from dosa._utils.errors import InputError
 from dosa._utils.targets import (
     Targets,
@@ -70,6 +76,12 @@ class Task:
     groups: np.ndarray | None = None
     other_rows: str | None = None
 
+    @property
+    def row_weights(self) -> np.ndarray | None:
+        """`sample_weight` as float32 with a mean of 1, so that its scale is no learning rate."""
+        weights = self.sample_weight
+        return None if weights is None else (weights / weights.mean()).astype(np.float32)
+
 
 @dataclass(frozen=True)
 class Capabilities:
@@ -103,12 +115,21 @@ class Capabilities:
     engine: str | None = None
 
 
+def block_size(n_features: int) -> int:
+    """How many dense rows to hold at once."""
+    return int(np.clip(_CHUNK_CELLS // n_features, 1, _CHUNK_ROWS))
+
+
+def row_blocks(X: Matrix, size: int | None = None) -> Iterator[Matrix]:
+    """The rows of `X`, dense or sparse as they are, in blocks of bounded size."""
+    size = size or (_CHUNK_ROWS if sparse.issparse(X) else block_size(X.shape[1]))
+    return (X[first : first + size] for first in range(0, X.shape[0], size))
+
+
 def dense_chunks(X: Matrix) -> Iterator[np.ndarray]:
     """The rows of `X` in dense blocks of bounded size."""
-    size = int(np.clip(_CHUNK_CELLS // X.shape[1], 1, _CHUNK_ROWS))
-    for start in range(0, X.shape[0], size):
-        block = X[start : start + size]
-        yield block.toarray() if sparse.issparse(block) else block
+    blocks = row_blocks(X, block_size(X.shape[1]))
+    return (block.toarray() if sparse.issparse(block) else block for block in blocks)
 
 
 class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
@@ -122,7 +143,7 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         The negative and the positive class of each label that came as a vector of other classes
         than no and yes, such as ham and spam.
     classes_ : ndarray
-        The two classes of a single label; else the labels' positions.
+        The two classes of a vector `y`, ``[[0, 1]]`` for one column, else the labels' positions.
     row_shape_ : tuple of int or None
         The shape of a row, if it has more than one axis.
     n_tasks_ : int
@@ -134,6 +155,11 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
     _takes_unknown_cells: ClassVar[bool] = False
     _task_arguments: ClassVar[tuple[str, ...]] = ()  # the keywords that `fit_together` passes on
     _network_arguments: ClassVar[tuple[str, ...]] = ()  # those that the learned state depends on
+    _free_between_tasks: ClassVar[tuple[str, ...]] = ()  # those of them that a task can retrain for
+    # Where a search routes metadata, the groups that its splitter gets reach the model too.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+    # While a strategy trains this model: from the X of a fit to what the strategy adds to that fit.
+    _presets: Callable[[Any], dict[str, Any]] | None = None
 
     label_names_: list[str]
     label_classes_: dict[str, list[Any]]
@@ -173,9 +199,9 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         """Images and spike trains as they came."""
         return X if self.row_shape_ is None else X.reshape(-1, *self.row_shape_)
 
-    def _minds_outliers(self) -> bool:
-        """Whether the coming task sets a scale that a few far values would spoil."""
-        return self.n_tasks_ == 0 and getattr(self, "scaling", None) in ("minmax", "standard")
+    def _sensitive_features(self, task: Task) -> np.ndarray | bool:
+        """Which features get a scale from the first task that a few far values would spoil."""
+        return getattr(self, "scaling", None) in ("minmax", "standard")
 
     def _can_fit_together(self) -> bool:
         """False if a user's subclass has its own `fit` or `fit_task`, which it would bypass."""
@@ -289,7 +315,7 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         predicted = (self.decision_function(X) > 0).astype(np.int64)
         return self.classes_[predicted] if self.flat_target_ else predicted
 
-    def score(self, X: ArrayLike, y: Any) -> float:
+    def score(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Macro F1 on the known cells.
 
         Parameters
@@ -297,6 +323,7 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         X : array-like or sparse matrix of shape (rows, features)
         y : array-like or sparse matrix of shape (rows, labels) or (rows,)
             As for `fit`. A frame's columns are matched by name, and may be some of the labels.
+        sample_weight : array-like of shape (rows,), optional
 
         Returns
         -------
@@ -316,7 +343,8 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
             )
         if truth.known is not None and not truth.known.any():
             raise InputError("y has no known cell, so there is nothing to score.")
-        return macro_f1_of_known(truth.positive, predicted, truth.known)
+        weights = check_sample_weight(sample_weight, len(predicted))
+        return macro_f1_of_known(truth.positive, predicted, truth.known, weights)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickle of an earlier release gets the defaults of what has been added since."""
@@ -371,8 +399,10 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         """Check a task and note its labels."""
         kind = type(self).__name__
         self.check_arguments()
+        self._refuse_changed_arguments()
         self._note_arguments()
-        given = {name: value for name, value in arguments.items() if value is not None}
+        pairs = [*(self._presets(X) if self._presets else {}).items(), *arguments.items()]
+        given = {name: value for name, value in pairs if value is not None}
         for name in given.keys() - {*self._task_arguments, *_FACTS}:
             raise InputError(f"{kind} takes no {name}.")
         if Y is None:
@@ -423,6 +453,15 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
             )
         return shown
 
+    def _refuse_changed_arguments(self) -> None:
+        for name, fitted in self.fitted_arguments_.items() if self.n_tasks_ else ():
+            now = getattr(self, name)
+            if name not in self._free_between_tasks and not is_same_argument(fitted, now):
+                raise InputError(
+                    f"{name} cannot change between tasks: this {type(self).__name__} has learned "
+                    f"with {name}={fitted!r}, not {now!r}. Set it back, or fit afresh."
+                )
+
     def _note_arguments(self) -> None:
         self.fitted_arguments_ = {name: getattr(self, name) for name in self._network_arguments}
 
@@ -430,16 +469,51 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         """`classes` are those of the latest task, if it was a vector."""
         count = len(self.label_names_)
         self.flat_target_ = classes is not None and count == 1
-        # scikit-learn's scorers take the last class as positive, even for a one-column matrix.
-        self.classes_ = np.asarray(classes if self.flat_target_ else range(max(count, 2)))
+        # Given as a vector, one label's classes would make scikit-learn expect a vector of scores.
+        positions = range(count) if count > 1 else [[0, 1]]
+        self.classes_ = np.asarray(classes if self.flat_target_ else positions)
         if classes is not None and not is_yes_or_no(classes):
             self.label_classes_ = self.label_classes_ | {label: classes.tolist()}
 
     def _warn_of_outliers(self, task: Task) -> None:
-        if self._minds_outliers() and (outliers := find_outliers(task.X)):
+        sensitive = self.n_tasks_ == 0 and self._sensitive_features(task)
+        if np.any(sensitive) and (outliers := find_outliers(task.X, among=sensitive)):
             robust = ", or set scaling='robust'" if hasattr(self, "scaling") else ""
             found = outliers.describe(getattr(self, "feature_names_in_", None))
             warnings.warn(f"{found} Mend or drop them{robust}.", OutlierWarning, stacklevel=5)
+
+
+class WeightedClassifier(MultiLabelClassifier):
+    """A classifier whose `fit` takes `sample_weight`."""
+
+    _task_arguments: ClassVar[tuple[str, ...]] = ("sample_weight",)
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        labels: Sequence[str] | None = None,
+        feature_kinds: str | Sequence[str] | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Learn afresh.
+
+        Parameters
+        ----------
+        X, y, labels, feature_kinds, groups
+            As for any of the classifiers; see `MultiLabelClassifier.fit`.
+        sample_weight : array-like of shape (rows,), optional
+            How much a row counts in the loss and in the thresholds, relative to the mean.
+
+        Returns
+        -------
+        self
+        """
+        facts: dict[str, Any] = {"feature_kinds": feature_kinds, "groups": groups}
+        self.fit_together([self], X, y, labels=labels, sample_weight=sample_weight, **facts)
+        return self
 
 
 class ContinualClassifier(MultiLabelClassifier):
@@ -496,6 +570,27 @@ class ContinualClassifier(MultiLabelClassifier):
         `classes` are the two of a vector, of which a small batch may show only one.
         """
         _fit([self], X, y, labels=labels, arguments=arguments, is_batch=True, classes=classes)
+        return self
+
+
+class WeightedContinualClassifier(WeightedClassifier, ContinualClassifier):
+    """A continual classifier whose `fit` and `fit_task` take `sample_weight`."""
+
+    def fit_task(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        labels: Sequence[str] | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        feature_kinds: str | Sequence[str] | None = None,
+        groups: ArrayLike | None = None,
+        other_rows: str | None = None,
+    ) -> Self:
+        """Learn one more task, as `ContinualClassifier.fit_task` does, with `fit`'s weights."""
+        facts: dict[str, Any] = {"feature_kinds": feature_kinds, "groups": groups}
+        facts |= {"other_rows": other_rows, "sample_weight": sample_weight}
+        self.fit_together([self], X, y, labels=labels, afresh=False, **facts)
         return self
 
 

@@ -9,11 +9,12 @@ with the 0/1 targets of all labels so far, NaN where unknown.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from dosa._numerics.loss_recipes import RECIPES, LossRecipe, label_weights
+from dosa._numerics.loss_switches import LOSSES, LossSwitches, label_weights
 from dosa._utils.errors import InputError, suggest
 
 __all__ = ["CrossEntropyLoss", "MarginLoss", "get_loss"]
@@ -24,15 +25,25 @@ class _LabelLoss(nn.Module):
 
     label_weights: Tensor
 
-    def __init__(self, recipe: LossRecipe) -> None:
+    def __init__(self, switches: LossSwitches) -> None:
         super().__init__()
-        self.recipe = recipe
+        self.switches = switches
         self.register_buffer("label_weights", torch.ones(3, 0), persistent=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Earlier releases had another name for the switches."""
+        super().__setstate__({"switches" if k == "recipe" else k: v for k, v in state.items()})
+
+    def forward(self, positive: Tensor, negative: Tensor, targets: Tensor) -> Tensor:
+        return self.row_losses(positive, negative, targets).sum(dim=-1)
+
+    def row_losses(self, positive: Tensor, negative: Tensor, targets: Tensor) -> Tensor:
+        raise NotImplementedError
 
     def start_task(self, Y: Tensor) -> None:
         """Size the loss for the labels of `Y`, and read their counts."""
         targets = (2 * Y.float() - 1).nan_to_num().cpu().numpy()
-        weights = torch.from_numpy(label_weights(self.recipe, targets))
+        weights = torch.from_numpy(label_weights(self.switches, targets))
         self.label_weights = weights.to(self.label_weights.device)
 
     def _sides(self, positive: Tensor, negative: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
@@ -83,7 +94,7 @@ class MarginLoss(_LabelLoss):
         initial_margin: float = 1.0,
     ) -> None:
         super().__init__(
-            LossRecipe(importance, trained_margin, stop_gradient, per_row, exponential, balanced)
+            LossSwitches(importance, trained_margin, stop_gradient, per_row, exponential, balanced)
         )
         self.initial_margin = initial_margin
         self.margins = nn.Parameter(torch.empty(0), requires_grad=trained_margin)
@@ -93,27 +104,27 @@ class MarginLoss(_LabelLoss):
         super().start_task(Y)
         old = self.margins.detach()[: Y.shape[1]]
         margins = torch.cat([old, old.new_full((Y.shape[1] - len(old),), self.initial_margin)])
-        self.margins = nn.Parameter(margins, requires_grad=self.recipe.trained_margin)
+        self.margins = nn.Parameter(margins, requires_grad=self.switches.trained_margin)
 
-    def forward(self, positive: Tensor, negative: Tensor, targets: Tensor) -> Tensor:
-        recipe = self.recipe
+    def row_losses(self, positive: Tensor, negative: Tensor, targets: Tensor) -> Tensor:
+        switches = self.switches
         confidence, weight = self._sides(positive, negative, targets)
         gap = confidence - self.margins
         terms = weight * gap.square()
-        if recipe.importance:
-            factor = (-gap).exp().clamp(min=recipe.factor_floor)
-            if recipe.stop_gradient:
+        if switches.importance:
+            factor = (-gap).exp().clamp(min=switches.factor_floor)
+            if switches.stop_gradient:
                 factor = factor.detach()
-            if recipe.per_row:
+            if switches.per_row:
                 factor = (weight * factor).sum(dim=(0, -1), keepdim=True)
             terms = factor * terms
         rows = terms.sum(dim=(0, -1))
-        if recipe.exponential:
-            capped = rows.clamp(max=recipe.largest_exponent)
+        if switches.exponential:
+            capped = rows.clamp(max=switches.largest_exponent)
             rows = capped.exp() * (1 + (rows - capped))
-        if recipe.balanced:
+        if switches.balanced:
             rows = rows - (self.label_weights[2] * self.margins * (targets != 0)).sum(dim=-1)
-        return rows.sum(dim=-1)
+        return rows
 
 
 class CrossEntropyLoss(_LabelLoss):
@@ -125,17 +136,32 @@ class CrossEntropyLoss(_LabelLoss):
         Give each label's positive and negative cells the same weight in all.
     focal : bool, default=False
         Multiply each term by the squared probability of the wrong class.
+    asymmetric : bool, default=False
+        The asymmetric loss of Ridnik et al. (2021), with γ⁺ = 0, γ⁻ = 4 and m = 0.05: a negative
+        cell's term is −q⁴ log(1 − q), where q = max(p − m, 0).
     """
 
-    def __init__(self, *, balanced: bool = False, focal: bool = False) -> None:
-        super().__init__(LossRecipe(cross_entropy=True, balanced=balanced, importance=focal))
+    def __init__(
+        self, *, balanced: bool = False, focal: bool = False, asymmetric: bool = False
+    ) -> None:
+        if focal and asymmetric:
+            raise InputError("The asymmetric loss has a focus of its own. Leave out focal=True.")
+        super().__init__(
+            LossSwitches(focal, balanced=balanced, cross_entropy=True, asymmetric=asymmetric)
+        )
 
-    def forward(self, positive: Tensor, negative: Tensor, targets: Tensor) -> Tensor:
+    def row_losses(self, positive: Tensor, negative: Tensor, targets: Tensor) -> Tensor:
         confidence, weight = self._sides(positive, negative, targets)
-        right = 0.5 + confidence * (1 - 2 * self.recipe.probability_floor) / 4
-        if self.recipe.importance:
+        right = 0.5 + confidence * (1 - 2 * self.switches.probability_floor) / 4
+        if self.switches.importance:
             weight = weight * (1 - right).square()
-        return -(weight * right.log()).sum(dim=(0, -2, -1))
+        if self.switches.asymmetric:
+            q = (1 - right[1] - self.switches.probability_margin).clamp(min=0)
+            right, weight = (
+                torch.stack([right[0], 1 - q]),
+                torch.stack([weight[0], weight[1] * q**4]),
+            )
+        return -(weight * right.log()).sum(dim=(0, -1))
 
 
 def get_loss(name: str) -> Callable[[Tensor, Tensor, Tensor], Tensor]:
@@ -151,16 +177,18 @@ def get_loss(name: str) -> Callable[[Tensor, Tensor, Tensor], Tensor]:
     MarginLoss or CrossEntropyLoss
         After ``start_task(Y)``, it maps y⁺, y⁻ and targets, each (rows, labels), to a scalar.
     """
-    if name not in RECIPES:
-        raise InputError(f"There is no built-in loss {name!r}. {suggest(name, RECIPES)}")
-    recipe = RECIPES[name]
-    if recipe.cross_entropy:
-        return CrossEntropyLoss(balanced=recipe.balanced, focal=recipe.importance)
+    if name not in LOSSES:
+        raise InputError(f"There is no built-in loss {name!r}. {suggest(name, LOSSES)}")
+    switches = LOSSES[name]
+    if switches.cross_entropy:
+        return CrossEntropyLoss(
+            balanced=switches.balanced, focal=switches.importance, asymmetric=switches.asymmetric
+        )
     return MarginLoss(
-        importance=recipe.importance,
-        trained_margin=recipe.trained_margin,
-        stop_gradient=recipe.stop_gradient,
-        per_row=recipe.per_row,
-        exponential=recipe.exponential,
-        balanced=recipe.balanced,
+        importance=switches.importance,
+        trained_margin=switches.trained_margin,
+        stop_gradient=switches.stop_gradient,
+        per_row=switches.per_row,
+        exponential=switches.exponential,
+        balanced=switches.balanced,
     )

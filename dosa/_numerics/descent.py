@@ -1,13 +1,13 @@
 """The one open training loop in torch. Within an epoch nothing is read back from the device."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from dosa._numerics.devices import torch_device
+from dosa._numerics.devices import torch_device, upload
 from dosa._numerics.epochs import TrainingSettings, check_finite, decays, run_epochs
 
 
@@ -33,7 +33,8 @@ def train(
 class Descent:
     """Gradient steps on the losses of one seed, or of several whose weights are stacked.
 
-    `batch_losses` maps row indices, (seeds, rows), to each seed's loss.
+    `batch_losses` maps row indices, (seeds, rows), to each seed's loss. `frozen` are parts of the
+    parameters that keep their values.
     """
 
     def __init__(
@@ -42,6 +43,8 @@ class Descent:
         batch_losses: Callable[[Tensor], Tensor],
         settings: TrainingSettings,
         *,
+        n_seeds: int = 1,
+        frozen: Sequence[Tensor] = (),
         capturable: bool = False,
     ) -> None:
         self.device = torch_device(settings.device)
@@ -49,6 +52,8 @@ class Descent:
         trained = {name: each for name, each in parameters.items() if each.requires_grad}
         self._trained = list(trained.values())
         self._decayed = [each for name, each in trained.items() if decays(name)]
+        self._frozen = [(part, part.clone()) for part in frozen]
+        self._losses = torch.zeros(n_seeds, dtype=torch.float64, device=self.device)
         self._rate = torch.zeros((), device=self.device)  # the optimiser reads it at each step
         self._optimizer: torch.optim.Optimizer = (
             torch.optim.Adam(self._trained, self._rate, fused=True, capturable=capturable)
@@ -58,23 +63,30 @@ class Descent:
 
     def run(self, orders: np.ndarray, rates: np.ndarray) -> list[list[float]]:
         """One epoch, as `run_epochs` asks for it."""
-        batches = torch.as_tensor(orders[0], device=self.device).split(self._settings.batch_size, 1)
-        steps = zip(batches, torch.as_tensor(rates[0], device=self.device).float(), strict=True)
-        losses = torch.stack([self.step(rows, rate) for rows, rate in steps])
-        return [losses.double().sum(dim=0).reshape(-1).tolist()]
+        return [self.queue_epoch(orders[0], rates[0]).tolist()]
 
-    def step(self, rows: Tensor, rate: Tensor) -> Tensor:
+    def queue_epoch(self, orders: np.ndarray, rates: np.ndarray) -> Tensor:
+        """The summed losses stay on the device."""
+        batches = upload(orders, self.device).split(self._settings.batch_size, dim=1)
+        self._losses.zero_()
+        for rows, rate in zip(batches, upload(rates.astype(np.float32), self.device), strict=True):
+            self.step(rows, rate)
+        return self._losses
+
+    def step(self, rows: Tensor, rate: Tensor) -> None:
         losses = self._batch_losses(rows)
         losses.sum().backward()
         if self._settings.max_gradient_norm:
             torch.nn.utils.clip_grad_norm_(self._trained, self._settings.max_gradient_norm)
         with torch.no_grad():
+            self._losses += losses
             self._rate.copy_(rate)
             for weight in self._decayed if self._settings.weight_decay else ():
                 weight.mul_(1 - rate * self._settings.weight_decay)
         self._optimizer.step()
         self._optimizer.zero_grad()
-        return losses.detach()
+        for part, values in self._frozen:
+            part.copy_(values)
 
 
 @contextmanager

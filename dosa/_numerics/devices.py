@@ -32,7 +32,8 @@ def torch_device(name: str) -> "torch.device":
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise InputError(
             f"device={name!r}, but torch sees {torch.cuda.device_count()} GPU(s) here. "
-            "Use device='cpu', or check the driver and CUDA_VISIBLE_DEVICES."
+            "Use device='cpu', or check CUDA_VISIBLE_DEVICES and the driver: this torch is built "
+            f"for CUDA {torch.version.cuda}, and `nvidia-smi` must show at least that version."
         )
     return device
 

@@ -25,8 +25,17 @@ def count(cells: np.ndarray, axis: int | None = 0) -> np.ndarray:
     return cells.sum(axis, np.uint16 if cells.shape[axis] < 2**16 else np.int64).astype(np.int64)
 
 
-def macro_f1_of_known(truth: np.ndarray, predicted: np.ndarray, known: np.ndarray | None) -> float:
+def macro_f1_of_known(
+    truth: np.ndarray,
+    predicted: np.ndarray,
+    known: np.ndarray | None,
+    weights: np.ndarray | None = None,
+) -> float:
     """Mean F1 of the labels that have a known cell, on those cells. None: all cells are known."""
-    if known is None:
+    if known is not None:
+        truth, predicted = ((cells & known)[:, known.any(axis=0)] for cells in (truth, predicted))
+    if weights is None:
         return float(f1_along(truth, predicted).mean())
-    return float(f1_along(truth & known, predicted & known)[known.any(axis=0)].mean())
+    weights = weights / weights[weights > 0].min()  # so that any count is at least 1
+    counts = (weights @ cells for cells in (truth & predicted, truth, predicted))
+    return float(f1_from_counts(*counts).mean())

@@ -55,8 +55,8 @@ class Outliers:
         )
 
 
-def find_outliers(X: Any) -> Outliers:
-    """The outliers of dense or sparse rows, (rows, features).
+def find_outliers(X: Any, among: np.ndarray | bool = True) -> Outliers:
+    """The outliers of dense or sparse rows, (rows, features), `among` the features of a mask.
 
     A feature's bulk [a, b] spans its distinct values but for 2% at each end, so a code such as
     -9999 counts once however often it occurs. An outlier lies outside [a − 20 w, b + 20 w],
@@ -69,7 +69,7 @@ def find_outliers(X: Any) -> Outliers:
     ([7], [1])
     """
     in_row, found, farthest = np.zeros(X.shape[0], bool), [], 0.0
-    for column, values in _suspects(X) if X.shape[0] >= _LEAST_ROWS else ():
+    for column, values in _suspects(X, among) if X.shape[0] >= _LEAST_ROWS else ():
         far = _far(values)
         if far.any():
             in_row |= far
@@ -96,13 +96,13 @@ def _far(values: np.ndarray) -> np.ndarray:
     return nowhere
 
 
-def _suspects(X: Any) -> Iterator[tuple[int, np.ndarray]]:
+def _suspects(X: Any, among: np.ndarray | bool) -> Iterator[tuple[int, np.ndarray]]:
     """The columns whose range is large beside a cheap, low estimate of their bulk's width."""
     if not sparse.issparse(X):
         sample = np.sort(X[:: max(1, len(X) // _SAMPLE_ROWS)], axis=0).astype(float)
         width = sample[len(sample) * 2 // 3] - sample[len(sample) // 3]
         span = X.max(axis=0).astype(float) - X.min(axis=0)
-        for column in np.flatnonzero(span / _REACH > width):
+        for column in np.flatnonzero((span / _REACH > width) & among):
             yield int(column), X[:, column].astype(float)
         return
     columns = sparse.csc_array(X, dtype=float, copy=True)
@@ -112,7 +112,8 @@ def _suspects(X: Any) -> Iterator[tuple[int, np.ndarray]]:
     used = np.flatnonzero(counts)
     sizes, starts = np.abs(columns.data), columns.indptr[used]
     uneven = np.maximum.reduceat(sizes, starts) / _REACH > np.minimum.reduceat(sizes, starts)
-    for column in used[uneven | (counts[used] >= (1 - _MOST_SHARE) * X.shape[0])]:
+    is_full = counts[used] >= (1 - _MOST_SHARE) * X.shape[0]
+    for column in used[(uneven | is_full) & np.broadcast_to(among, X.shape[1])[used]]:
         values, stored = np.zeros(X.shape[0]), slice(*columns.indptr[column : column + 2])
         values[columns.indices[stored]] = columns.data[stored]
         yield column, values

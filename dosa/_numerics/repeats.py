@@ -20,6 +20,8 @@ def fingerprints(X: Any) -> np.ndarray:
     -------
     ndarray of shape (rows,)
     """
+    if X.dtype == object and X.ndim == 1:  # sequences of unequal lengths
+        return np.array([fingerprints(steps[None])[0] for steps in X], np.uint64)
     digests = bytearray()
     for start in range(0, X.shape[0], _BLOCK_ROWS):
         cells = X[start : start + _BLOCK_ROWS]

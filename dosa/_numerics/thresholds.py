@@ -1,6 +1,5 @@
 """The one threshold procedure of the tuned baselines and of DOSA+."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -34,13 +33,6 @@ def tune_thresholds(
     columns = zip(scores.T, Y.T == 1, weights.T, strict=True)
     found = np.array([_tune(s[w > 0].astype(float), y[w > 0], w[w > 0]) for s, y, w in columns])
     return found[:, 0], found[:, 1]
-
-
-def best_candidate(candidates: Iterable[np.ndarray], Y: np.ndarray) -> tuple[int, np.ndarray]:
-    """Which held-out scores give the best smoothed macro F1, and their thresholds."""
-    tuned = [tune_thresholds(scores, Y) for scores in candidates]
-    best = int(np.argmax([f1.mean() for _, f1 in tuned]))
-    return best, tuned[best][0]
 
 
 def _tune(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """Checks of an estimator's arguments, with errors that name the argument and what it takes."""
 
 import math
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from numbers import Integral, Real
@@ -64,6 +65,28 @@ def check_groups(groups: Any, n_rows: int) -> np.ndarray | None:
     if names.shape != (n_rows,):
         raise InputError(f"groups must have shape ({n_rows},), not {names.shape}.")
     return np.unique(names.astype(str) if names.dtype == object else names, return_inverse=True)[1]
+
+
+def check_memory(n_bytes: float, what: str, remedy: str) -> None:
+    """Refuse what cannot fit, before the system would kill the process for it."""
+    import psutil
+
+    if n_bytes > (free := psutil.virtual_memory().available):
+        raise InputError(
+            f"{what} need at least {n_bytes / 1e9:,.1f} GB of memory, but {free / 1e9:,.1f} GB are "
+            f"free. {remedy}"
+        )
+
+
+def is_same_argument(first: Any, second: Any) -> bool:
+    """Whether two values mean the same. A copy of a module is not equal to it, but prints alike."""
+    if isinstance(first, Real) and isinstance(second, Real):
+        return first == second
+    return first is second or _plain_repr(first) == _plain_repr(second)
+
+
+def _plain_repr(value: Any) -> str:
+    return str(value) if isinstance(value, str) else re.sub(r" at 0x\w+", "", repr(value))
 
 
 def _check(name: str, value: Any, kind: type, wanted: str, **bounds: Any) -> None:

@@ -11,6 +11,9 @@ from typing import Any
 
 # A module's entry covers its submodules too. "module:Name" is a name that has changed as well.
 LIBRARY = {
+    "dosa._numerics.loss_recipes": "dosa._numerics.loss_switches",
+    "dosa._numerics.loss_recipes:LossRecipe": "dosa._numerics.loss_switches:LossSwitches",
+    "dosa.baselines.features": "dosa._numerics.old_scalers",
     "dosa.baselines.kernels": "dosa.baselines.svc",
     "dosa.baselines.kernels:LaplacianKernelRidge": "dosa.baselines:LaplacianKernelRidge",
     "dosa.cost": "dosa._numerics.cost",
@@ -26,6 +29,9 @@ LIBRARY = {
     "dosa.datasets.words": "dosa.datasets.readers.spelling",
     "dosa.engines": "dosa.snn",
     "dosa.engines.devices": "dosa._numerics.devices",
+    "dosa.engines.fused.kernels.functions": "dosa._numerics.lane_functions",
+    "dosa.engines.fused.kernels.lanes": "dosa._numerics.lanes",
+    "dosa.engines.fused.kernels.products": "dosa._numerics.products",
     "dosa.engines.jit": "dosa._numerics.jit",
     "dosa.engines.ordered": "dosa._numerics.ordered",
     "dosa.engines.rows": "dosa._numerics.rows",
@@ -44,14 +50,15 @@ LIBRARY = {
     "dosa.f1": "dosa._numerics.f1",
     "dosa.files": "dosa._utils.files",
     "dosa.imports": "dosa._utils.imports",
-    "dosa.loss_recipes": "dosa._numerics.loss_recipes",
-    "dosa.loss_recipes:Recipe": "dosa._numerics.loss_recipes:LossRecipe",
+    "dosa.loss_recipes": "dosa._numerics.loss_switches",
+    "dosa.loss_recipes:Recipe": "dosa._numerics.loss_switches:LossSwitches",
     "dosa.network": "dosa.snn.network",
     "dosa.persistence": "dosa.io.saved_models",
     "dosa.plus.contrast": "dosa.plus.tasks",
     "dosa.plus.contrast:Homes": "dosa.plus.tasks:TaskRates",
     "dosa.plus.training": "dosa.plus.learning",
     "dosa.scaling": "dosa._numerics.scaling",
+    "dosa.snn.scaling": "dosa._numerics.old_scalers",
     "dosa.thresholds": "dosa._numerics.thresholds",
 }
 

@@ -9,9 +9,9 @@ from scipy import sparse
 from sklearn.tree import ExtraTreeRegressor
 from tqdm import trange
 
+from dosa._numerics.features import canonical_rows
 from dosa._utils.checks import check_count, check_number
-from dosa.base import Matrix, dense_chunks
-from dosa.baselines.features import canonical_rows
+from dosa.base import Matrix, Task, dense_chunks
 from dosa.baselines.held_out import HeldOutBaseline
 
 _MOST_TARGETS = 16
@@ -84,8 +84,10 @@ class ExtraTrees(HeldOutBaseline):
             check_number("max_features", self.max_features, least=1e-6, most=1)
         check_count("min_samples_leaf", self.min_samples_leaf)
 
-    def _fit_and_hold_out(self, X: Matrix, Y: np.ndarray) -> np.ndarray:
-        rng, n_rows = np.random.default_rng(self.seed_), len(Y)
+    def _fit_and_hold_out(self, task: Task) -> np.ndarray:
+        X, Y, rng, n_rows = task.X, task.Y, np.random.default_rng(self.seed_), len(task.Y)
+        groups = np.arange(n_rows) if task.groups is None else task.groups  # drawn whole
+        n_groups = groups.max() + 1
         rows = (canonical_rows(X) if sparse.issparse(X) else X).astype(np.float32)
         columns = rows.tocsc() if sparse.issparse(X) else rows
         labels, share = sparse.csr_array(Y), Y.mean(axis=0, dtype=float)
@@ -95,7 +97,7 @@ class ExtraTrees(HeldOutBaseline):
         )
         sums, counts, self.trees_ = np.zeros(Y.shape), np.zeros((n_rows, 1)), []
         for _ in trange(int(n_trees), unit="tree", delay=3, leave=False, disable=None):
-            draws = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
+            draws = np.bincount(rng.integers(n_groups, size=n_groups), minlength=n_groups)[groups]
             grown = self._grow(columns, targets, draws, rng)
             leaves = grown.apply(rows)
             self.trees_.append(_Tree.of(grown.tree_, leaves, draws, labels))

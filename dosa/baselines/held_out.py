@@ -1,12 +1,14 @@
-"""What the quick baselines share: thresholds from the scores of rows that a fit has not seen."""
+"""What the baselines share: thresholds from the scores of rows that a fit has not seen."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
-from sklearn.model_selection import KFold
+from numpy.typing import ArrayLike
 
+from dosa._numerics.folds import held_out_folds
 from dosa._numerics.thresholds import tune_thresholds
-from dosa.base import Matrix, MultiLabelClassifier, Task
+from dosa.base import Matrix, MultiLabelClassifier, Task, row_blocks
 
 _BLOCK_ROWS = 512
 
@@ -24,7 +26,7 @@ class HeldOutBaseline(MultiLabelClassifier):
     varies_: np.ndarray
     thresholds_: np.ndarray
 
-    def _fit_and_hold_out(self, X: Matrix, Y: np.ndarray) -> np.ndarray:
+    def _fit_and_hold_out(self, task: Task) -> np.ndarray:
         """Fit on labels that vary, and return each row's scores from a model without that row."""
         raise NotImplementedError
 
@@ -33,13 +35,27 @@ class HeldOutBaseline(MultiLabelClassifier):
         raise NotImplementedError
 
     def _learn(self, task: Task) -> None:
-        self.varies_ = task.Y.min(axis=0) < task.Y.max(axis=0)
-        self.thresholds_ = 1 - 2 * task.Y[0].astype(float)
+        weights = task.row_weights
+        counted = task.Y if weights is None else task.Y[weights > 0]
+        self.varies_ = counted.min(axis=0) < counted.max(axis=0)
+        self.thresholds_ = 1 - 2 * counted[0].astype(float)
         if self.varies_.any():
             Y = task.Y[:, self.varies_]
-            self.thresholds_[self.varies_], _ = tune_thresholds(
-                self._fit_and_hold_out(task.X, Y), Y
-            )
+            scores = self._fit_and_hold_out(replace(task, Y=Y))
+            cells = None if weights is None else np.broadcast_to(weights[:, None], Y.shape)
+            self.thresholds_[self.varies_], _ = tune_thresholds(scores, Y, cells)
+
+    def _out_of_fold(
+        self, task: Task, n_folds: int, score: Callable[[np.ndarray, np.ndarray], ArrayLike]
+    ) -> np.ndarray:
+        """``score(train, held_out)`` for each fold, joined along its first axis, that of the rows.
+
+        Rows that are all of one group cannot be held out, so they are scored as they were learned.
+        """
+        every = np.arange(len(task.Y))
+        folds = held_out_folds(task.X, task.Y, n_folds, self.seed_, task.groups) or [(every, every)]
+        scores = np.concatenate([score(*fold) for fold in folds])
+        return scores[np.argsort(np.concatenate([held_out for _, held_out in folds]))]
 
     def _scores(self, X: Matrix) -> np.ndarray:
         scores = np.zeros((X.shape[0], len(self.varies_)))
@@ -48,10 +64,4 @@ class HeldOutBaseline(MultiLabelClassifier):
         return scores - self.thresholds_
 
     def _blocks(self, X: Matrix) -> Iterator[Matrix]:
-        return (X[start : start + _BLOCK_ROWS] for start in range(0, X.shape[0], _BLOCK_ROWS))
-
-
-def folds(n_rows: int, n_folds: int, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The rows to train on and the rows to hold out, for each fold."""
-    splitter = KFold(min(n_folds, n_rows), shuffle=True, random_state=seed % 2**32)
-    return splitter.split(np.empty(n_rows))
+        return row_blocks(X, _BLOCK_ROWS)

@@ -1,6 +1,7 @@
 """What the two tuned kernel baselines share."""
 
 import warnings
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -42,21 +43,24 @@ class KernelBaseline(TunedBaseline):
         check_count("max_rows", self.max_rows, least=2)
 
     def _learn(self, task: Task) -> None:
-        X, Y = task.X, task.Y
-        if len(Y) > self.max_rows:
+        n_rows = len(task.Y)
+        if n_rows > self.max_rows:
             warnings.warn(
-                f"{type(self).__name__} learns from {self.max_rows} of the {len(Y)} rows, since "
+                f"{type(self).__name__} learns from {self.max_rows} of the {n_rows} rows, since "
                 "its memory grows with their square. Raise max_rows to use more.",
                 stacklevel=2,
             )
-            kept = np.random.default_rng(self.seed_).choice(len(Y), self.max_rows, replace=False)
-            X, Y = X[kept], Y[kept]
-        self._fit_scaling(X)
-        self.support_ = self._standardise(X)
-        self._fit_readout(pairwise_kernels(self.support_, metric=self._kernel), Y)
+            kept = np.random.default_rng(self.seed_).choice(n_rows, self.max_rows, replace=False)
+            groups = None if task.groups is None else task.groups[kept]
+            task = replace(task, X=task.X[kept], Y=task.Y[kept], groups=groups)
+        super()._learn(task)
         used = self.coef_.any(axis=1)
         if used.any():
             self.support_, self.coef_ = self.support_[used], self.coef_[used]
 
+    def _fit_terms(self, X: Matrix) -> int:
+        self.support_ = self.scaler_.transform(X)
+        return X.shape[0]
+
     def _terms(self, X: Matrix) -> np.ndarray:
-        return pairwise_kernels(self._standardise(X), self.support_, metric=self._kernel)
+        return pairwise_kernels(self.scaler_.transform(X), self.support_, metric=self._kernel)

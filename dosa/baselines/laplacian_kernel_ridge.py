@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.kernel_ridge import KernelRidge
+from scipy.linalg import cho_solve
 
+from dosa._numerics.kernel_ridge import cholesky_factor, dual_and_errors, inverse_root
+from dosa.base import Task
 from dosa.baselines.kernel_baseline import KernelBaseline
 
 
@@ -44,13 +46,12 @@ class LaplacianKernelRidge(KernelBaseline):
         self.scaling = scaling
         self.random_state = random_state
 
-    def _held_out_scores(self, terms: np.ndarray, Y: np.ndarray) -> Iterator[np.ndarray]:
-        values, vectors = np.linalg.eigh(terms)
-        rotated, squares = vectors.T @ (Y - Y.mean(axis=0)), vectors**2
+    def _held_out_scores(self, terms: np.ndarray, task: Task) -> Iterator[np.ndarray]:
+        centred = task.Y - task.Y.mean(axis=0, dtype=float)
         for ridge in self.ridges:
-            inverse = 1 / (values + ridge)
-            yield Y - vectors @ (inverse[:, None] * rotated) / (squares @ inverse)[:, None]
+            root = inverse_root(terms.copy(), ridge)
+            yield task.Y - dual_and_errors(root, centred, task.groups)[1]
 
     def _solve(self, terms: np.ndarray, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        regression = KernelRidge(alpha=self.penalty_, kernel="precomputed")
-        return regression.fit(terms, Y - Y.mean(axis=0)).dual_coef_, Y.mean(axis=0)
+        factor = cholesky_factor(terms, self.penalty_)
+        return cho_solve((factor, True), Y - Y.mean(axis=0)), Y.mean(axis=0)

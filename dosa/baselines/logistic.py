@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
-from dosa.base import Matrix
+from dosa.base import Matrix, Task
 from dosa.baselines.balanced import fit_balanced
-from dosa.baselines.tuned import TunedBaseline, out_of_fold
+from dosa.baselines.tuned import TunedBaseline
 
 
 class TunedLogistic(TunedBaseline):
@@ -52,7 +52,7 @@ class TunedLogistic(TunedBaseline):
             "dense_operations": float(self.coef_.size),
         }
 
-    def _held_out_scores(self, terms: Matrix, Y: np.ndarray) -> np.ndarray:
+    def _held_out_scores(self, terms: Matrix, task: Task) -> np.ndarray:
         terms = terms.astype(np.float32)
 
         def along_grid(train: np.ndarray, y: np.ndarray, held_out: np.ndarray) -> list[np.ndarray]:
@@ -63,7 +63,7 @@ class TunedLogistic(TunedBaseline):
             )
             return [fit_balanced(model, rows, y, C).decision_function(unseen) for C in self.Cs]
 
-        return out_of_fold(along_grid, Y, len(self.Cs), self.seed_)
+        return self._label_by_label(task, along_grid)
 
     def _solve(self, terms: Matrix, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         models = [

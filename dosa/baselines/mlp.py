@@ -4,24 +4,21 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, logit
-from sklearn.utils import gen_batches
-from tqdm import trange
+from scipy.special import logit
 
+from dosa._numerics.epochs import TrainingSettings
 from dosa._utils.checks import check_count, check_number, check_positive
-from dosa.base import Matrix
-from dosa.baselines.features import FeatureWeights
-from dosa.baselines.held_out import HeldOutBaseline, folds
-
-_TFIDF_LENGTH = 16.0  # that of 256 standard scores, so that one learning rate serves both
+from dosa.base import Matrix, Task, WeightedClassifier
+from dosa.baselines.held_out import HeldOutBaseline
+from dosa.baselines.scaling import ScalesByKind
 
 Layers = list[np.ndarray]  # hidden weights and biases, output weights and biases
 
 
-class MLP(HeldOutBaseline):
+class MLP(ScalesByKind, HeldOutBaseline, WeightedClassifier):
     """One hidden layer of ReLUs with dropout, trained on cross-entropy by AdamW.
 
-    Rows that are mostly 0 become tf-idf; other rows are standardised and clipped to ±3. A network
+    Words are weighted by tf-idf, and numbers are standardised and clipped to ±3. A network
     is trained for each fold: their held-out logits set the thresholds, and their mean predicts.
     The output biases start at the labels' log-odds.
 
@@ -73,49 +70,59 @@ class MLP(HeldOutBaseline):
         check_number("weight_decay", self.weight_decay, least=0)
         check_count("n_folds", self.n_folds, least=2)
 
-    def _fit_and_hold_out(self, X: Matrix, Y: np.ndarray) -> np.ndarray:
-        self.feature_weights_, self.networks_ = FeatureWeights.fit(X), []
-        rows, scores = self._inputs(X).astype(np.float32), np.empty(Y.shape)
-        rng = np.random.default_rng(self.seed_)
-        for train, held_out in folds(len(Y), self.n_folds, self.seed_):
-            self.networks_.append(self._train(rows[train], Y[train], rng))
-            scores[held_out] = _logits(self.networks_[-1], rows[held_out])
-        return scores
+    def _fit_and_hold_out(self, task: Task) -> np.ndarray:
+        self._fit_scaling(task)
+        rows, rng = self._scaled(task.X).astype(np.float32), np.random.default_rng(self.seed_)
+        weights = np.ones(len(task.Y), np.float32) if task.row_weights is None else task.row_weights
+        self.networks_: list[Layers] = []
+
+        def score(train: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+            self.networks_.append(self._train(rows[train], task.Y[train], weights[train], rng))
+            return _logits(self.networks_[-1], rows[held_out])
+
+        return self._out_of_fold(task, self.n_folds, score)
 
     def _raw_scores(self, X: Matrix) -> np.ndarray:
-        rows = self._inputs(X)
+        rows = self._scaled(X)
         return np.mean([_logits(layers, rows) for layers in self.networks_], axis=0)
 
-    def _inputs(self, X: Matrix) -> Matrix:
-        rows = self.feature_weights_.transform(X)
-        return _TFIDF_LENGTH * rows if sparse.issparse(rows) else rows
+    def _train(
+        self, rows: Matrix, Y: np.ndarray, weights: np.ndarray, rng: np.random.Generator
+    ) -> Layers:
+        import torch  # a fitted model predicts without it
+        from torch.nn import functional
 
-    def _train(self, rows: Matrix, Y: np.ndarray, rng: np.random.Generator) -> Layers:
-        import torch  # for its optimiser alone; a fitted model predicts without it
+        from dosa._numerics.descent import train
 
         layers = _first_layers(rows.shape[1], self.n_neurons, Y, rng)
-        tensors = [torch.from_numpy(array) for array in layers]  # views: a step changes `layers`
-        groups: list[Any] = [
-            {"params": tensors[::2]},
-            {"params": tensors[1::2], "weight_decay": 0.0},
-        ]
-        optimizer = torch.optim.AdamW(groups, weight_decay=self.weight_decay, fused=True)
-        batches = list(gen_batches(len(Y), self.batch_size))
-        schedule = torch.optim.lr_scheduler.OneCycleLR(
-            optimizer, self.learning_rate, total_steps=self.n_epochs * len(batches)
+        W, b, V, c = (torch.from_numpy(array).requires_grad_() for array in layers)  # views
+
+        def batch_loss(indices: torch.Tensor) -> torch.Tensor:
+            batch = rows[chosen := indices.numpy()]
+            values = torch.from_numpy(batch.data if sparse.issparse(batch) else batch)
+            values = functional.dropout(values, self.input_dropout)
+            if sparse.issparse(batch):
+                columns, starts = torch.tensor(batch.indices), torch.tensor(batch.indptr[:-1])
+                currents = functional.embedding_bag(
+                    columns, W, starts, mode="sum", per_sample_weights=values
+                )
+            else:
+                currents = values @ W
+            logits = functional.dropout((currents + b).relu(), self.dropout) @ V + c
+            targets, counts = torch.from_numpy(Y[chosen]), torch.from_numpy(weights[chosen, None])
+            return functional.binary_cross_entropy_with_logits(
+                logits, targets, counts, reduction="sum"
+            )
+
+        settings = TrainingSettings(
+            n_epochs=self.n_epochs,
+            batch_size=self.batch_size,
+            learning_rate=self.learning_rate,
+            schedule="one_cycle",
+            weight_decay=self.weight_decay,
         )
-        for _ in trange(self.n_epochs, unit="epoch", delay=3, leave=False, disable=None):
-            order = rng.permutation(len(Y))
-            inputs, targets = rows[order], Y[order]
-            values = inputs.data if sparse.issparse(inputs) else inputs
-            values *= _dropout_mask(values.shape, self.input_dropout, rng)
-            for batch in batches:
-                mask = _dropout_mask((len(targets[batch]), self.n_neurons), self.dropout, rng)
-                gradients = _gradients(layers, inputs[batch], targets[batch], mask)
-                for tensor, gradient in zip(tensors, gradients, strict=True):
-                    tensor.grad = torch.from_numpy(gradient)
-                optimizer.step()
-                schedule.step()
+        parameters = {"hidden.weight": W, "hidden.bias": b, "output.weight": V, "output.bias": c}
+        train(parameters, batch_loss, settings, len(Y), int(rng.integers(2**63)))
         return layers
 
 
@@ -134,16 +141,3 @@ def _first_layers(
 def _logits(layers: Layers, rows: Matrix) -> np.ndarray:
     W, b, V, c = layers
     return np.maximum(rows @ W + b, 0) @ V + c
-
-
-def _gradients(layers: Layers, rows: Matrix, Y: np.ndarray, mask: np.ndarray) -> Layers:
-    """Of a row's summed cross-entropy, averaged over the batch; `mask` is the hidden dropout."""
-    W, b, V, c = layers
-    hidden = np.maximum(rows @ W + b, 0) * mask
-    at_output = (expit(hidden @ V + c) - Y) / len(Y)
-    at_hidden = at_output @ V.T * mask * (hidden > 0)
-    return [rows.T @ at_hidden, at_hidden.sum(axis=0), hidden.T @ at_output, at_output.sum(axis=0)]
-
-
-def _dropout_mask(shape: tuple[int, ...], share: float, rng: np.random.Generator) -> np.ndarray:
-    return (rng.random(shape, np.float32) >= share) / np.float32(1 - share)

@@ -13,6 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from dosa._utils.errors import InputError
+from dosa._utils.foreign import accepted, predictions, ranking_method, ranking_scores
 from dosa.base import Capabilities, ContinualClassifier, Matrix, Task
 
 
@@ -20,8 +21,8 @@ class PerTask(ContinualClassifier):
     """Fits a fresh copy of `estimator` for each task, and so forgets nothing.
 
     A label that comes back is answered by the newest copy. `predict` is the copies' own.
-    `decision_function` is theirs too, or else their `predict_proba` less 0.5, or else ±1, so it
-    ranks the rows as they do, but its sign need not be the prediction.
+    `decision_function` is theirs too, or else their `predict_proba` less 0.5, so it ranks the
+    rows as they do, but its sign need not be the prediction. If they have neither, it has none.
 
     Parameters
     ----------
@@ -51,8 +52,13 @@ class PerTask(ContinualClassifier):
         """What the copies' own `predict` says: (rows, labels), or (rows,) if `y` was a vector."""
         check_is_fitted(self)
         blocks = self._blocks(self._check_rows(X, reset=False))
-        said = np.concatenate([self._join(_predictions, block) > 0 for block in blocks])
+        said = np.concatenate([self._join(predictions, block) > 0 for block in blocks])
         return self.classes_[said[:, 0].astype(int)] if self.flat_target_ else said.astype(np.int64)
+
+    @available_if(lambda self: ranking_method(self.estimator))
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """The copies' scores: (rows, labels), or (rows,) if `y` was a vector."""
+        return super().decision_function(X)
 
     def capabilities(self) -> Capabilities:
         """Its scores are signed if those of `estimator` are."""
@@ -78,13 +84,15 @@ class PerTask(ContinualClassifier):
     def _learn(self, task: Task) -> None:
         columns = np.flatnonzero(~np.isnan(task.Y[0]))
         model = clone(self.estimator, safe=False)
-        model.fit(self._shaped(task.X).copy(), task.Y[:, columns].astype(np.int64))
+        kinds = task.feature_kinds if (task.feature_kinds != "auto").any() else None
+        facts = accepted(model.fit, feature_kinds=kinds, groups=task.groups)
+        model.fit(self._shaped(task.X).copy(), task.Y[:, columns].astype(np.int64), **facts)
         self.fitted_sparse_ = sparse.issparse(task.X)
         self.estimators_ = [*getattr(self, "estimators_", []), model]
         self.columns_ = [*getattr(self, "columns_", []), columns]
 
     def _scores(self, X: Matrix) -> np.ndarray:
-        return self._join(_ranking_scores, X)
+        return self._join(_centred_scores, X)
 
     def _join(self, ask: Callable[[Any, Matrix, int], np.ndarray], X: Matrix) -> np.ndarray:
         answers = np.empty((X.shape[0], len(self.label_names_)))
@@ -103,19 +111,5 @@ class PerTask(ContinualClassifier):
         return tags
 
 
-def _predictions(model: Any, X: Matrix, n_labels: int) -> np.ndarray:
-    said = model.predict(X.copy())  # a model may scale its rows in place
-    return np.reshape(said.toarray() if sparse.issparse(said) else said, (-1, n_labels))
-
-
-def _ranking_scores(model: Any, X: Matrix, n_labels: int) -> np.ndarray:
-    if hasattr(model, "decision_function"):
-        return np.reshape(model.decision_function(X.copy()), (-1, n_labels))
-    if not hasattr(model, "predict_proba"):
-        return 2.0 * _predictions(model, X, n_labels) - 1
-    found = model.predict_proba(X.copy())
-    if isinstance(found, list):  # scikit-learn's other layout: (rows, classes) for each label
-        classes = getattr(model, "classes_", [[0, 1]] * n_labels)
-        found = np.column_stack([p @ np.equal(c, 1) for p, c in zip(found, classes, strict=True)])
-    found = np.reshape(found.toarray() if sparse.issparse(found) else found, (X.shape[0], -1))
-    return found[:, -n_labels:] - 0.5  # a single label may come as its two classes
+def _centred_scores(model: Any, X: Matrix, n_labels: int) -> np.ndarray:
+    return ranking_scores(model, X, n_labels) - (ranking_method(model) == "predict_proba") / 2

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.svm import SVC
 
+from dosa.base import Task
 from dosa.baselines.kernel_baseline import KernelBaseline
-from dosa.baselines.tuned import out_of_fold
 
 
 class TunedSVC(KernelBaseline):
@@ -42,13 +42,13 @@ class TunedSVC(KernelBaseline):
         self.scaling = scaling
         self.random_state = random_state
 
-    def _held_out_scores(self, terms: np.ndarray, Y: np.ndarray) -> np.ndarray:
+    def _held_out_scores(self, terms: np.ndarray, task: Task) -> np.ndarray:
         def along_grid(train: np.ndarray, y: np.ndarray, held_out: np.ndarray) -> list[np.ndarray]:
             columns = terms.take(train, axis=1)
             seen, unseen = columns[train], columns[held_out]
             return [unseen @ coef + bias for coef, bias in (_svc(seen, y, C) for C in self.Cs)]
 
-        return out_of_fold(along_grid, Y, len(self.Cs), self.seed_)
+        return self._label_by_label(task, along_grid)
 
     def _solve(self, terms: np.ndarray, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         coefs, intercepts = zip(*(_svc(terms, y, self.penalty_) for y in Y.T), strict=True)

@@ -6,17 +6,17 @@ import numpy as np
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from dosa._utils.checks import check_count, check_positive
-from dosa.base import Matrix
+from dosa._utils.checks import check_count, check_memory, check_positive
+from dosa.base import Matrix, Task
 from dosa.baselines.balanced import fit_balanced
-from dosa.baselines.features import FeatureWeights
-from dosa.baselines.held_out import HeldOutBaseline, folds
+from dosa.baselines.held_out import HeldOutBaseline
+from dosa.baselines.scaling import ScalesByKind
 
 
-class TfidfLogistic(HeldOutBaseline):
+class TfidfLogistic(ScalesByKind, HeldOutBaseline):
     """One class-balanced logistic regression a label, on tf-idf rows of length 1.
 
-    Rows that are not mostly 0 are standardised instead of weighted by tf-idf.
+    Features that are numbers are standardised instead.
 
     Parameters
     ----------
@@ -41,13 +41,18 @@ class TfidfLogistic(HeldOutBaseline):
         check_positive("C", self.C)
         check_count("n_folds", self.n_folds, least=2)
 
-    def _fit_and_hold_out(self, X: Matrix, Y: np.ndarray) -> np.ndarray:
-        self.feature_weights_ = FeatureWeights.fit(X)
-        rows, scores = self.feature_weights_.unit_rows(X), np.empty(Y.shape)
-        for train, held_out in folds(len(Y), self.n_folds, self.seed_):
-            coef, intercept = self._regress(rows[train], Y[train])
-            scores[held_out] = rows[held_out] @ coef + intercept
-        self.coef_, self.intercept_ = self._regress(rows, Y)
+    def _fit_and_hold_out(self, task: Task) -> np.ndarray:
+        n_weights = task.X.shape[1] * task.Y.shape[1]
+        check_memory(8 * n_weights, f"TfidfLogistic's {n_weights:,} weights", "Use fewer features.")
+        self._fit_scaling(task)
+        rows = self._unit_rows(task.X)
+
+        def score(train: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+            coef, intercept = self._regress(rows[train], task.Y[train])
+            return rows[held_out] @ coef + intercept
+
+        scores = self._out_of_fold(task, self.n_folds, score)
+        self.coef_, self.intercept_ = self._regress(rows, task.Y)
         return scores
 
     def _regress(self, rows: Matrix, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -62,4 +67,4 @@ class TfidfLogistic(HeldOutBaseline):
         return coef, intercept
 
     def _raw_scores(self, X: Matrix) -> np.ndarray:
-        return self.feature_weights_.unit_rows(X) @ self.coef_ + self.intercept_
+        return self._unit_rows(X) @ self.coef_ + self.intercept_

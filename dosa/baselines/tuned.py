@@ -1,25 +1,24 @@
-"""What the tuned baselines share: standardising, folds, and the choice on held-out scores."""
+"""What the tuned baselines add: a grid of penalties for a linear read-out."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.preprocessing import StandardScaler
 
-from dosa._numerics.thresholds import best_candidate, check_grid
+from dosa._numerics.scaling import Scaler
+from dosa._numerics.thresholds import check_grid, tune_thresholds
 from dosa._utils.checks import check_choice
-from dosa.base import Matrix, MultiLabelClassifier, Task
-from dosa.baselines.features import clip_columns, inlier_bounds
+from dosa.base import Matrix, Task, dense_chunks
+from dosa.baselines.held_out import HeldOutBaseline
 
 _N_FOLDS = 5
 
 
-class TunedBaseline(MultiLabelClassifier):
+class TunedBaseline(HeldOutBaseline):
     """A linear read-out of the standardised features, or of a kernel on them.
 
-    One penalty for all labels and a threshold for each are chosen on held-out training scores.
-    A label that has only one value in training keeps it.
+    One penalty serves all labels: the one whose held-out scores give the best smoothed macro F1.
 
     Attributes
     ----------
@@ -33,14 +32,12 @@ class TunedBaseline(MultiLabelClassifier):
     _reach: ClassVar[float] = np.inf  # standard deviations at which a feature is clipped
 
     scaling: str
-    bounds_: np.ndarray
-    offset_: np.ndarray
-    scale_: np.ndarray
+    scaler_: Scaler
     coef_: np.ndarray
     intercept_: np.ndarray
     penalty_: float
 
-    def _held_out_scores(self, terms: Matrix, Y: np.ndarray) -> Iterable[np.ndarray]:
+    def _held_out_scores(self, terms: Matrix, task: Task) -> Iterable[np.ndarray]:
         """For each value of the grid, every row's scores from a model that has not seen it."""
         raise NotImplementedError
 
@@ -52,71 +49,55 @@ class TunedBaseline(MultiLabelClassifier):
         check_grid(self._grid_name, getattr(self, self._grid_name))
         check_choice("scaling", self.scaling, ("standard", "robust"))
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Earlier releases kept the scaling in three arrays."""
+        if "scale_" in state:
+            bounds, offset, scale = (state.pop(name) for name in ("bounds_", "offset_", "scale_"))
+            state["scaler_"] = Scaler(offset, 1 / scale, *(bounds - offset) / scale)
+        super().__setstate__(state)
+
     def _learn(self, task: Task) -> None:
-        self._fit_scaling(task.X)
-        self._fit_readout(self._terms(task.X), task.Y)
+        scaler = Scaler.standard_scores(task.X, reach=self._reach, robust=self.scaling == "robust")
+        self.scaler_ = scaler.keeping_zeros() if sparse.issparse(task.X) else scaler
+        self.coef_ = np.zeros((self._fit_terms(task.X), task.Y.shape[1]))
+        self.intercept_, self.penalty_ = np.zeros(task.Y.shape[1]), np.nan
+        super()._learn(task)
+        self.intercept_ -= self.thresholds_
 
-    def _fit_scaling(self, X: Matrix) -> None:
-        inliers = inlier_bounds(X) if self.scaling == "robust" else None
-        moments = StandardScaler(with_mean=False)
-        moments.fit(X if inliers is None else clip_columns(X, inliers))
-        self.scale_ = moments.scale_
-        self.bounds_ = moments.mean_ + np.outer([-self._reach, self._reach], self.scale_)
-        if inliers is not None:
-            self.bounds_ = np.clip(self.bounds_, *inliers)
-        # No model here minds a shift, so sparse rows get the one that keeps their zeros.
-        self.offset_ = np.clip(0, *self.bounds_) if sparse.issparse(X) else moments.mean_
+    def _fit_and_hold_out(self, task: Task) -> np.ndarray:
+        terms = self._terms(task.X)
+        candidates = list(self._held_out_scores(terms, task))
+        best = np.argmax([tune_thresholds(scores, task.Y)[1].mean() for scores in candidates])
+        self.penalty_ = float(getattr(self, self._grid_name)[best])
+        solution = self._solve(terms, task.Y.astype(float))
+        self.coef_[:, self.varies_], self.intercept_[self.varies_] = solution
+        return candidates[best]
 
-    def _fit_readout(self, terms: Matrix, Y: np.ndarray) -> None:
-        varies = Y.min(axis=0) < Y.max(axis=0)
-        self.coef_ = np.zeros((terms.shape[1], Y.shape[1]))
-        self.intercept_ = 2.0 * Y[0].astype(float) - 1
-        self.penalty_ = np.nan
-        if varies.any():
-            Y = Y[:, varies].astype(float)
-            best, thresholds = best_candidate(self._held_out_scores(terms, Y), Y)
-            self.penalty_ = float(getattr(self, self._grid_name)[best])
-            self.coef_[:, varies], intercepts = self._solve(terms, Y)
-            self.intercept_[varies] = intercepts - thresholds
+    def _label_by_label(
+        self, task: Task, along_grid: Callable[[np.ndarray, np.ndarray, np.ndarray], Sequence[Any]]
+    ) -> np.ndarray:
+        """Five-fold scores, (grid, rows, labels), from ``along_grid(train, y_train, held_out)``."""
+        n_candidates = len(getattr(self, self._grid_name))
 
-    def _standardise(self, X: Matrix) -> Matrix:
-        rows = clip_columns(X, self.bounds_)
-        if not sparse.issparse(rows):
-            return (rows - self.offset_) / self.scale_
-        rows.data = (rows.data - self.offset_[rows.indices]) / self.scale_[rows.indices]
-        return rows
+        def score(train: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+            scores = np.empty((len(held_out), n_candidates, task.Y.shape[1]))
+            for label, y in enumerate(task.Y[train].T):
+                found = along_grid(train, y, held_out) if np.ptp(y) else 2 * y[:1] - 1
+                scores[..., label] = np.transpose(found)
+            return scores
+
+        return self._out_of_fold(task, _N_FOLDS, score).swapaxes(0, 1)
+
+    def _fit_terms(self, X: Matrix) -> int:
+        """Prepare `_terms`, and return their number."""
+        return X.shape[1]
 
     def _terms(self, X: Matrix) -> Matrix:
         """What the read-out weighs, (rows, terms), for raw rows."""
-        return self._standardise(X)
+        return self.scaler_.transform(X)
+
+    def _blocks(self, X: Matrix) -> Iterator[np.ndarray]:
+        return dense_chunks(X)
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
         return self._terms(X) @ self.coef_ + self.intercept_
-
-
-def out_of_fold(
-    fit_and_score: Callable[[np.ndarray, np.ndarray, np.ndarray], Sequence[np.ndarray]],
-    Y: np.ndarray,
-    n_candidates: int,
-    seed: int,
-) -> np.ndarray:
-    """Five-fold scores, (candidates, rows, labels), with folds stratified for each label.
-
-    ``fit_and_score(train, y_train, held_out)`` gives each candidate's scores of the held-out rows.
-    """
-    scores = np.zeros((n_candidates, *Y.shape))
-    for label, y in enumerate(Y.T):
-        for train, held_out in _folds(y, seed):
-            if y[train].min() == y[train].max():
-                scores[:, held_out, label] = 2 * y[train[0]] - 1
-            else:
-                scores[:, held_out, label] = fit_and_score(train, y[train], held_out)
-    return scores
-
-
-def _folds(y: np.ndarray, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Unlike scikit-learn's, these accept a class with fewer rows than there are folds."""
-    order = np.lexsort([np.random.default_rng(seed).permutation(len(y)), y])
-    fold = np.argsort(order) % _N_FOLDS
-    for number in np.unique(fold):
-        yield np.flatnonzero(fold != number), np.flatnonzero(fold == number)

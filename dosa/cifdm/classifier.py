@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from dosa._numerics.devices import is_worth_a_gpu
-from dosa._numerics.scaling import SCALINGS, Scaler
+from dosa._numerics.scaling import RATE_SCALINGS, Scaler
 from dosa._utils.checks import check_choice, check_count, check_positive
 from dosa._utils.errors import InputError
 from dosa._utils.state import check_shapes, group_of, join_groups
@@ -92,7 +92,7 @@ class CIFDMClassifier(ContinualClassifier):
         rows = self._check_rows(X, reset=False)
         counter = CountingNetwork(self.predicting_)
         for chunk in dense_chunks(rows):
-            counter.read_out(self.scaler_.transform(chunk), self.readout)
+            counter.read_out(self.scaler_.transform(chunk).astype(np.float32), self.readout)
         n_rows, scalings = rows.shape[0], rows.shape[1] * (self.scaling != "none")
         return {
             "parameters": float(counter.count_parameters() + 2 * scalings),
@@ -108,7 +108,7 @@ class CIFDMClassifier(ContinualClassifier):
         check_positive("learning_rate", self.learning_rate)
         check_count("batch_size", self.batch_size, least=2)
         check_choice("readout", self.readout, ("bank", "published"))
-        check_choice("scaling", self.scaling, SCALINGS)
+        check_choice("scaling", self.scaling, RATE_SCALINGS)
 
     def capabilities(self) -> Capabilities:
         """It can use a GPU and batch seeds."""

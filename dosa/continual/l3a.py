@@ -9,12 +9,12 @@ from sklearn.utils import gen_batches
 
 from dosa._utils.checks import check_count, check_number, check_positive
 from dosa.base import ContinualClassifier, Matrix, Task
-from dosa.baselines.features import FeatureWeights
+from dosa.baselines.scaling import ScalesByKind
 
 _BLOCK_ROWS = 2048
 
 
-class L3A(ContinualClassifier):
+class L3A(ScalesByKind, ContinualClassifier):
     """Weighted ridge regression on fixed random features, from sums over the tasks.
 
     With h = ReLU(Px), each task adds A += Σ wᵢ hᵢhᵢᵀ and C += Σ wᵢ hᵢyᵢᵀ, and the read-out is
@@ -49,6 +49,8 @@ class L3A(ContinualClassifier):
         The positive cells that the tasks have shown, Σ wᵢ yᵢ, and where hᵀW is cut.
     """
 
+    _network_arguments = ("n_neurons",)
+
     projection_: np.ndarray
     autocorrelation_: np.ndarray
     cross_correlation_: np.ndarray
@@ -81,7 +83,8 @@ class L3A(ContinualClassifier):
 
     def _learn(self, task: Task) -> None:
         if self.n_tasks_ == 0:
-            self._start(task.X)
+            self._start(task)
+        self.feature_weights_ = self.feature_weights_.extended(task.X, "auto")
         n_old, n_new = task.n_old, task.Y.shape[1] - task.n_old
         self.positives_ = np.pad(self.positives_, (0, n_new)) + np.nansum(task.Y, axis=0)
         label_weights = np.maximum(self.positives_, 1) ** -self.weight_power
@@ -108,17 +111,17 @@ class L3A(ContinualClassifier):
         mean_scores = (C * self.coef_).sum(axis=0) / np.where(totals, totals, 1)
         self.thresholds_ = self.threshold * mean_scores
 
-    def _start(self, X: Matrix) -> None:
+    def _start(self, task: Task) -> None:
         n_neurons, rng = self.n_neurons, np.random.default_rng(self.seed_)
-        self.feature_weights_ = FeatureWeights.fit(X)
-        self.projection_ = rng.standard_normal((X.shape[1], n_neurons), np.float32)
+        self._fit_scaling(task)
+        self.projection_ = rng.standard_normal((task.X.shape[1], n_neurons), np.float32)
         self.projection_ *= np.sqrt(2 / n_neurons)
         self.autocorrelation_ = np.zeros((n_neurons, n_neurons), np.float32)
         self.cross_correlation_ = self.coef_ = np.zeros((n_neurons, 0), np.float32)
         self.positives_ = self.target_sums_ = np.zeros(0)
 
     def _hidden(self, X: Matrix) -> np.ndarray:
-        return np.maximum(self.feature_weights_.unit_rows(X) @ self.projection_, 0)
+        return np.maximum(self._unit_rows(X) @ self.projection_, 0)
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
         return self._hidden(X) @ self.coef_ - self.thresholds_

@@ -3,14 +3,13 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from dosa._utils.checks import check_choice, check_count, check_number
+from dosa._utils.checks import check_number
 from dosa.base import Matrix
-from dosa.continual.strategy import Strategy
+from dosa.continual.memory import KeepsRows, Memory, stack
 
 
-class Replay(Strategy):
+class Replay(KeepsRows):
     """Keeps a few rows for each label, and trains on them again in every later task.
 
     A kept row has only the labels that it was shown with. A task's rows without any label count
@@ -21,6 +20,8 @@ class Replay(Strategy):
     estimator : SEAClassifier
     rows_per_label : int, default=20
         Positive rows kept for each label, drawn at random when the label is new.
+    max_rows : int, optional
+        A total budget in place of `rows_per_label`, which the labels then share evenly.
     replay_ratio : float, default=0.0
         The memory is repeated until it has about so many rows for each new row, and is always
         shown at least once an epoch. With 1, half of a batch is replayed, as in the paper.
@@ -32,56 +33,65 @@ class Replay(Strategy):
 
     Attributes
     ----------
-    memory_X_ : ndarray or CSR matrix of shape (kept rows, features)
-    memory_Y_ : ndarray of shape (kept rows, labels)
-        NaN where a row was not shown with a label.
+    memory_ : Memory
+        Its `X` and `Y` are also `memory_X_` and `memory_Y_`.
     """
-
-    memory_X_: Matrix
-    memory_Y_: np.ndarray
 
     def __init__(
         self,
         estimator: Any,
         *,
         rows_per_label: int = 20,
+        max_rows: int | None = None,
         replay_ratio: float = 0.0,
         unshown: str = "ignore",
         random_state: Any = None,
     ):
         super().__init__(estimator, random_state=random_state)
         self.rows_per_label = rows_per_label
+        self.max_rows = max_rows
         self.replay_ratio = replay_ratio
         self.unshown = unshown
 
+    @property
+    def memory_X_(self) -> Matrix:
+        return self.memory_.X
+
+    @property
+    def memory_Y_(self) -> np.ndarray:
+        return self.memory_.Y
+
     def check_arguments(self) -> None:
         super().check_arguments()
-        check_count("rows_per_label", self.rows_per_label)
         check_number("replay_ratio", self.replay_ratio, least=0)
-        check_choice("unshown", self.unshown, ("ignore", "negative"))
 
     def learn(self, network: Any, X: Matrix, Y: np.ndarray, rng: np.random.Generator) -> None:
-        old_X, old_Y = (self.memory_X_, self.memory_Y_) if self.n_tasks_ else (X[:0], Y[:0, :0])
-        n_old = old_Y.shape[1]
-        old_Y = np.pad(old_Y, [(0, 0), (0, Y.shape[1] - n_old)], constant_values=np.nan)
-        times = max(1, round(self.replay_ratio * len(Y) / len(old_Y))) if len(old_Y) else 0
-        rows, targets = _stack(X, *[old_X] * times), _stack(Y, *[old_Y] * times)
-        if self.unshown == "negative":
-            targets = np.nan_to_num(targets)
-        network.fit_task(rows, targets, self.label_names_)
+        old = self.memory_.widened(Y.shape[1])
+        times = max(1, round(self.replay_ratio * len(Y) / len(old))) if len(old) else 0
+        rows, targets = stack(X, *[old.X] * times), stack(Y, *[old.Y] * times)
+        facts = self._with_further_rows(times * len(old))
+        network.fit_task(rows, self._taught(targets), self.label_names_, **facts)
+        self.memory_ = self._remember(X, Y, rng)
 
-        kept = self._draw(Y[:, n_old:] == 1, rng)
-        self.memory_X_, self.memory_Y_ = _stack(old_X, X[kept]), _stack(old_Y, Y[kept])
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Release 0.2.0 kept the memory in two arrays."""
+        if "memory_X_" in state:
+            state["memory_"] = Memory().add(state.pop("memory_X_"), state.pop("memory_Y_"))
+        super().__setstate__(state)
 
-    def _draw(self, positive: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        kept = np.zeros(len(positive), bool)
-        if positive.size:
-            for is_member in (*positive.T, ~positive.any(axis=1)):
-                kept[rng.permutation(np.flatnonzero(is_member))[: self.rows_per_label]] = True
-        return np.flatnonzero(kept)
+    def _remember(self, X: Matrix, Y: np.ndarray, rng: np.random.Generator) -> Memory:
+        both, n_kept = self.memory_.add(X, Y), len(self.memory_)
+        if self.max_rows:
+            return both.take(np.sort(np.argsort(_turns(both.Y == 1, rng))[: self.max_rows]))
+        is_new_label = np.arange(Y.shape[1]) >= self.memory_.Y.shape[1]
+        chosen = np.flatnonzero(_turns(Y[:, is_new_label] == 1, rng) < self.rows_per_label)
+        return both.take(np.concatenate([np.arange(n_kept), n_kept + chosen]))
 
 
-def _stack(*blocks: Matrix) -> Matrix:
-    if any(map(sparse.issparse, blocks)):
-        return sparse.vstack([sparse.csr_array(block) for block in blocks], "csr")
-    return np.vstack(blocks)
+def _turns(positive: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """When each row is first picked, if in every turn each label picks a random row of its own."""
+    turns = np.full(len(positive), np.inf)
+    for has_label in (*positive.T, ~positive.any(axis=1)) if positive.size else ():
+        rows = rng.permutation(np.flatnonzero(has_label))
+        turns[rows] = np.minimum(turns[rows], np.arange(len(rows)))
+    return turns

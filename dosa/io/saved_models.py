@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from dosa.base import MultiLabelClassifier
     from dosa.datasets.preprocessing.preprocessor import Preprocessor
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _CLASSIFIERS = ("DOSAClassifier", "SEAClassifier", "CIFDMClassifier", "DOSAPlusClassifier")
 _PLAIN_ATTRIBUTES = ("label_names_", "n_tasks_", "seed_", "flat_target_", "n_features_in_")
 _FAULTS = (LookupError, TypeError, ValueError, AttributeError, RuntimeError)
@@ -52,8 +52,7 @@ def save_model(
         can only predict.
     """
     kind = type(model).__name__
-    if kind not in _CLASSIFIERS or type(model) is not getattr(dosa, kind):
-        raise InputError(f"Cannot save a {kind}; only {', '.join(_CLASSIFIERS)}.")
+    check_saveable(model)
     if not hasattr(model, "n_tasks_"):
         raise InputError(f"This {kind} has learned nothing yet. Call fit before save_model.")
     preprocessor = preprocessor or getattr(model, "preprocessor_", None)
@@ -85,6 +84,13 @@ def save_model(
         for name, array in state.items():
             np.save(content := BytesIO(), array, allow_pickle=False)
             _add(archive, f"{name}.npy", content.getvalue())
+
+
+def check_saveable(model: Any) -> None:
+    """Refuse a kind of model that `save_model` does not take. It need not be fitted."""
+    kind = type(model).__name__
+    if kind not in _CLASSIFIERS or type(model) is not getattr(dosa, kind):
+        raise InputError(f"Cannot save a {kind}; only {', '.join(_CLASSIFIERS)}.")
 
 
 def load_model(path: str | os.PathLike[str], *, trust_code: bool = False, **arguments: Any) -> Any:

@@ -1,23 +1,54 @@
-"""Checking the arguments that DOSA and SEA share, and choosing the engine from them."""
+"""The arguments that DOSA and SEA share, with their defaults and checks."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-import psutil
-
-from dosa._numerics.loss_recipes import RECIPES
+from dosa._numerics.loss_switches import LOSSES
+from dosa._numerics.scaling import SCALINGS
 from dosa._utils.checks import check_choice, check_count, check_number, check_positive
 from dosa._utils.errors import InputError, suggest
-from dosa.snn.job import ENCODERS, NEURONS, NetworkSettings
-from dosa.snn.scaling import SCALINGS
 
-_COPIES = (
-    7  # of a weight: at the start, in training and at the end, a gradient, a role, two moments
-)
+NEURONS = ("plif", "lif", "relu")
+ENCODERS = ("poisson", "direct", "spikes")
 
 
-def check_arguments(model: Any) -> None:
+@dataclass(kw_only=True, eq=False, repr=False)
+class NetworkArguments:
+    """The constructor of `DOSAClassifier`, which describes them."""
+
+    n_layers: int = 3
+    n_neurons: int = 20
+    loss: Any = "fmm"
+    n_epochs: int = 100
+    learning_rate: float = 1e-3
+    batch_size: int = 32
+    n_steps: int = 10
+    optimizer: str = "adam"
+    scaling: str = "minmax"
+    output_leak: float = 0.0
+    initial_margin: float | str = 1.0
+    dual_output: bool = True
+    neuron: Any = "plif"
+    surrogate: Any = None
+    encoder: Any = "poisson"
+    backbone: Any = None
+    readout: str = "mean"
+    hidden_bias: float = 0.0
+    output_bias: str = "random"
+    dropout: float = 0.0
+    input_dropout: float = 0.0
+    weight_decay: float = 0.0
+    schedule: str = "constant"
+    threshold_folds: int = 0
+    engine: str = "auto"
+    device: str = "cpu"
+    n_jobs: int | None = 1
+    random_state: Any = None
+
+
+def check_arguments(model: NetworkArguments) -> None:
     check_count("n_layers", model.n_layers, least=0)
     for name in ("n_neurons", "n_epochs", "batch_size", "n_steps"):
         check_count(name, getattr(model, name))
@@ -41,7 +72,7 @@ def check_arguments(model: Any) -> None:
     check_choice("scaling", model.scaling, SCALINGS)
     check_choice("dual_output", model.dual_output, (True, False))
     check_choice("engine", model.engine, ("auto", "fused", "torch"))
-    _check_part("loss", model.loss, RECIPES)
+    _check_part("loss", model.loss, LOSSES)
     _check_part("neuron", model.neuron, NEURONS)
     _check_part("encoder", model.encoder, ENCODERS)
     _check_part("surrogate", model.surrogate, [None])
@@ -53,35 +84,6 @@ def check_arguments(model: Any) -> None:
             "surrogate would have no effect, as it serves only spiking hidden layers. "
             "Leave it out, or set it inside your backbone."
         )
-    choose_engine(model.engine, model._settings())
-
-
-def check_memory(settings: NetworkSettings, n_features: int, n_rows: int, n_labels: int) -> None:
-    """Refuse a network that cannot fit, before the system would kill the process for it."""
-    n_layers = int(settings.n_layers) if settings.backbone is None else 0
-    width, n_outputs = int(settings.n_neurons), n_labels * (1 + settings.dual_output)
-    n_weights = n_features * n_outputs
-    if n_layers:
-        n_weights = width * (n_features + (n_layers - 1) * width + n_outputs)
-    n_samples = int(settings.n_steps) * min(int(settings.batch_size), n_rows)
-    n_activities = n_samples * (2 * n_layers * width + n_outputs)
-    needed = 4 * (_COPIES * n_weights + n_activities) + n_samples * n_features
-    if needed > (free := psutil.virtual_memory().available):
-        raise InputError(
-            f"This network has {n_weights:,} weights and needs at least {needed / 1e9:,.1f} GB of "
-            f"memory to train, but {free / 1e9:,.1f} GB are free. Lower n_neurons, n_layers, "
-            "n_steps or batch_size, or use fewer features."
-        )
-
-
-def choose_engine(engine: str, settings: NetworkSettings) -> str:
-    can_fuse = settings.fits_kernels and str(settings.device) == "cpu"
-    if engine == "fused" and not can_fuse:
-        raise InputError(
-            "engine='fused' runs on the CPU, with a built-in neuron, the 'poisson' or 'direct' "
-            "encoder, and no surrogate or backbone of your own. Use engine='auto'."
-        )
-    return "fused" if can_fuse and engine != "torch" else "torch"
 
 
 def _check_part(name: str, value: Any, built_in: Collection[Any]) -> None:

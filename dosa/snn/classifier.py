@@ -1,45 +1,38 @@
 """DOSA: a spiking network with a positive and a negative output layer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from dosa._numerics.devices import is_worth_a_gpu
-from dosa._numerics.rows import ScaledRows
+from dosa._numerics.features import choose_kinds
+from dosa._numerics.folds import held_out_folds
+from dosa._numerics.rows import ScaledRows, as_float32, scaled_rows, suits_float32
 from dosa._numerics.scaling import Scaler
 from dosa._utils.errors import InputError
 from dosa._utils.state import check_shapes, group_of, join_groups
-from dosa.base import Capabilities, Matrix, MultiLabelClassifier, Task, dense_chunks
+from dosa.base import Capabilities, Matrix, Task, WeightedClassifier, row_blocks
 from dosa.snn import inference
-from dosa.snn.arguments import check_arguments, check_memory, choose_engine
-from dosa.snn.folds import folds_of, held_out_scores, tuned_thresholds
-from dosa.snn.job import ENCODERS, NetworkMember, NetworkSettings, State
+from dosa.snn.arguments import ENCODERS, NetworkArguments, check_arguments
+from dosa.snn.job import NetworkSettings, StartingPoint, State
 from dosa.snn.recommended import RECOMMENDED
-from dosa.snn.scaling import (
-    as_float32,
-    chosen_scaling,
-    fit_scaler,
-    network_rows,
-    scaler_from_arrays,
-    suits_float32,
-)
-from dosa.snn.training import Learned, train
+from dosa.snn.thresholds import held_out_scores, tuned_thresholds
+from dosa.snn.training import check_size, train
 from dosa.snn.weights import grown_weights, with_prior_biases, without_features
 
 if TYPE_CHECKING:
     from dosa.snn.network import DOSANetwork
 
-_SPARSE_BLOCK = 4096  # rows
 
-
-class DOSAClassifier(MultiLabelClassifier):
+class DOSAClassifier(NetworkArguments, TransformerMixin, WeightedClassifier):
     """Multi-label classifier that predicts a label where its positive output beats its negative.
 
     The defaults are the paper's, or ours where the paper is silent; see docs/method.md.
@@ -57,8 +50,8 @@ class DOSAClassifier(MultiLabelClassifier):
     optimizer : {"adam", "sgd"}, default="adam"
     scaling : {"minmax", "standard", "robust", "none", "zscore", "tfidf", "auto"}, default="minmax"
         Fitted on the first training rows. The first three give firing probabilities. The last
-        three give currents for the direct encoder; "auto" is "tfidf" for rows that are mostly
-        zero and never negative, else "zscore".
+        three give currents for the direct encoder; "auto" goes by each feature's kind:
+        "zscore" for a number and "tfidf" for a word, while a category stays 0 or 1.
     output_leak : float, default=0.0
         Share of an output neuron's potential that is lost at each step.
     initial_margin : float or "random", default=1.0
@@ -71,8 +64,8 @@ class DOSAClassifier(MultiLabelClassifier):
         None keeps the neuron's own: for "plif" and "lif" the sigmoid with α = 4.
     encoder : {"poisson", "direct", "spikes"}, callable or import path, default="poisson"
         "direct" feeds the scaled values at each step. With "spikes", X holds spike trains,
-        (rows, steps, features), and is not scaled. A callable maps the scaled rows, repeated
-        as (steps, rows, features), to spikes.
+        (rows, steps, features), and is not scaled, so `scaling` cannot be chosen. A callable maps
+        the scaled rows, repeated as (steps, rows, features), to spikes.
     backbone : module or import path, default=None
         Replaces the hidden layers: (steps, rows, ...) to (steps, rows, ...). A row of X may then
         have any shape, such as an image's.
@@ -108,6 +101,8 @@ class DOSAClassifier(MultiLabelClassifier):
         Mean loss of a training row in each epoch, of all tasks so far.
     thresholds_ : ndarray of shape (labels,)
         `decision_function` is y⁺ − y⁻ less these. They are 0 without `threshold_folds`.
+    feature_kinds_ : ndarray of str, shape (features,)
+        What the scaling takes each feature for.
     rounds_rows_ : bool
         Whether rows are read as float32, so that their type cannot change a prediction. They are,
         unless that would blur a feature or the model was saved in format 1.
@@ -124,9 +119,10 @@ class DOSAClassifier(MultiLabelClassifier):
     [[1, 0]]
     """
 
+    _free_between_tasks = ("n_steps", "output_leak", "readout", "encoder")
     _network_arguments = (
-        *("n_layers", "n_neurons", "n_steps", "output_leak", "dual_output", "readout"),
-        *("neuron", "encoder", "backbone", "scaling"),
+        *("n_layers", "n_neurons", "dual_output", "neuron", "backbone", "scaling"),
+        *_free_between_tasks,
     )
 
     scaler_: Scaler
@@ -136,67 +132,6 @@ class DOSAClassifier(MultiLabelClassifier):
     loss_state_: State
     loss_curve_: np.ndarray
     margin_curve_: np.ndarray | None
-
-    def __init__(
-        self,
-        *,
-        n_layers: int = 3,
-        n_neurons: int = 20,
-        loss: Any = "fmm",
-        n_epochs: int = 100,
-        learning_rate: float = 1e-3,
-        batch_size: int = 32,
-        n_steps: int = 10,
-        optimizer: str = "adam",
-        scaling: str = "minmax",
-        output_leak: float = 0.0,
-        initial_margin: float | str = 1.0,
-        dual_output: bool = True,
-        neuron: Any = "plif",
-        surrogate: Any = None,
-        encoder: Any = "poisson",
-        backbone: Any = None,
-        readout: str = "mean",
-        hidden_bias: float = 0.0,
-        output_bias: str = "random",
-        dropout: float = 0.0,
-        input_dropout: float = 0.0,
-        weight_decay: float = 0.0,
-        schedule: str = "constant",
-        threshold_folds: int = 0,
-        engine: str = "auto",
-        device: str = "cpu",
-        n_jobs: int | None = 1,
-        random_state: Any = None,
-    ) -> None:
-        self.n_layers = n_layers
-        self.n_neurons = n_neurons
-        self.loss = loss
-        self.n_epochs = n_epochs
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.n_steps = n_steps
-        self.optimizer = optimizer
-        self.scaling = scaling
-        self.output_leak = output_leak
-        self.initial_margin = initial_margin
-        self.dual_output = dual_output
-        self.neuron = neuron
-        self.surrogate = surrogate
-        self.encoder = encoder
-        self.backbone = backbone
-        self.readout = readout
-        self.hidden_bias = hidden_bias
-        self.output_bias = output_bias
-        self.dropout = dropout
-        self.input_dropout = input_dropout
-        self.weight_decay = weight_decay
-        self.schedule = schedule
-        self.threshold_folds = threshold_folds
-        self.engine = engine
-        self.device = device
-        self.n_jobs = n_jobs
-        self.random_state = random_state
 
     @classmethod
     def recommended(cls, **arguments: Any) -> Self:
@@ -218,6 +153,24 @@ class DOSAClassifier(MultiLabelClassifier):
     def margins_(self) -> np.ndarray | None:
         return None if self.margin_curve_ is None else self.margin_curve_[-1]
 
+    @property
+    def feature_kinds_(self) -> np.ndarray:
+        return self.scaler_.feature_kinds
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """The hidden features: the last hidden layer's spikes, as a mean over the steps.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (rows, features)
+
+        Returns
+        -------
+        float32 ndarray of shape (rows, neurons)
+            Without a hidden layer, the mean of the input.
+        """
+        return np.concatenate([self._infer(inference.features, each) for each in self._checked(X)])
+
     @available_if(lambda model: model.loss == "bce")
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Each label's probability, (2 + y⁺ − y⁻) / 4. Only ``loss="bce"`` trains that to be one.
@@ -232,10 +185,8 @@ class DOSAClassifier(MultiLabelClassifier):
         -------
         ndarray of shape (rows, labels), or (rows, 2) for the two classes if `y` was a vector
         """
-        check_is_fitted(self)
-        rows = self._check_rows(X, reset=False)
-        shares = (2 + self._differences(rows, self.weights_, self.seed_).astype(float)) / 4
-        shares = shares.clip(0, 1)
+        differences = np.concatenate([self._differences(each) for each in self._checked(X)])
+        shares = ((2 + differences.astype(float)) / 4).clip(0, 1)
         return np.hstack([1 - shares, shares]) if self.flat_target_ else shares
 
     def to_spikingjelly(self) -> "DOSANetwork":
@@ -262,7 +213,7 @@ class DOSAClassifier(MultiLabelClassifier):
         -------
         ndarray of shape (steps, rows, features)
         """
-        blocks = [inference.encode(*chunk) for chunk in self._chunks(X)]
+        blocks = [self._infer(inference.encode, each) for each in self._checked(X, dense=True)]
         return np.concatenate(blocks, axis=1)
 
     def count_operations(self, X: ArrayLike) -> dict[str, float]:
@@ -277,14 +228,16 @@ class DOSAClassifier(MultiLabelClassifier):
         dict of str to float
             Parameters, spikes and operations, as docs/cost.md defines them.
         """
-        return inference.count_operations(self._chunks(X))
+        blocks = map(self._scaled, self._checked(X, dense=True))
+        return inference.count_operations(self._settings(), self.weights_, blocks, self.seed_)
 
     def check_arguments(self) -> None:
         check_arguments(self)
+        self._settings().chosen_engine()
 
     def capabilities(self) -> Capabilities:
         """The torch engine can use a GPU and batch seeds; the fused one compiles its kernels."""
-        engine = self._engine()
+        engine = self._settings().chosen_engine()
         return replace(
             super().capabilities(),
             seeds_together=engine == "torch" and self._can_fit_together(),
@@ -326,27 +279,25 @@ class DOSAClassifier(MultiLabelClassifier):
             self.rounds_rows_ = False
             self.thresholds_ = np.zeros(len(self.label_names_), np.float32)
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
     def _settings(self) -> NetworkSettings:
-        names = (field.name for field in fields(NetworkSettings) if field.name != "row_shape")
+        arguments = {each.name: getattr(self, each.name) for each in fields(NetworkArguments)}
         shape = getattr(self, "row_shape_", None)
         if shape and self.encoder == "spikes":
             shape = shape[1:]
-        return NetworkSettings(**{name: getattr(self, name) for name in names}, row_shape=shape)
-
-    def _engine(self) -> str:
-        return choose_engine(self.engine, self._settings())
+        return NetworkSettings(**arguments, row_shape=shape)
 
     def _takes_any_shape(self) -> bool:
         return self.backbone is not None
 
-    def _minds_outliers(self) -> bool:
-        return super()._minds_outliers() or (
-            self.n_tasks_ == 0 and self.scaling in ("zscore", "auto")
-        )
-
-    def _warn_of_outliers(self, task: Task) -> None:
-        if chosen_scaling(task.X, self.scaling) != "tfidf":
-            super()._warn_of_outliers(task)
+    def _sensitive_features(self, task: Task) -> np.ndarray | bool:
+        if self.scaling == "auto":
+            return choose_kinds(task.X, task.feature_kinds) == "number"
+        return self.scaling in ("minmax", "standard", "zscore")
 
     def _check_rows(self, X: Any, *, reset: bool) -> Matrix:
         if self.encoder != "spikes":
@@ -366,60 +317,50 @@ class DOSAClassifier(MultiLabelClassifier):
 
     @classmethod
     def _learn_together(cls, models: Sequence[Self], task: Task) -> None:
+        """The rows are rounded and scaled once, for all seeds and folds."""
         first = models[0]
-        settings, members = first._settings(), cls._start_task(models, task)
-
-        def score(weights: State, indices: np.ndarray, seed: int) -> np.ndarray:
-            return first._differences(task.X[indices], weights, seed)
-
-        def fit(starts: list[NetworkMember], shown: np.ndarray | None = None) -> list[Learned]:
-            rows = first._scaled(task.X if shown is None else task.X[shown])
-            on_shown = score if shown is None else lambda w, at, seed: score(w, shown[at], seed)
-            return train(first._engine(), settings, rows, starts, first.n_epochs, on_shown)
-
-        if first.threshold_folds:
-            held_out = held_out_scores(
-                members,
-                folds_of(
-                    as_float32(task.X) if first.rounds_rows_ else task.X, first.threshold_folds
-                ),
-                fit,
-                score,
-            )
-            for model, member, scores in zip(models, members, held_out, strict=True):
-                model.thresholds_ = tuned_thresholds(scores, member, model.thresholds_)
-        for model, learned in zip(models, fit(members), strict=True):
+        rounds = (first.n_tasks_ == 0 or first.rounds_rows_) and suits_float32(task.X)
+        X = as_float32(task.X) if rounds else task.X
+        settings = replace(first._settings(), has_own_step="step" in task.arguments)
+        check_size(settings, X.shape[1], *task.Y.shape)
+        scaler = first._fit_scaler(X, task.feature_kinds)
+        starts = [model._start_task(task, scaler, rounds) for model in models]
+        rows = scaled_rows(X, scaler)
+        if first.threshold_folds:  # no seed plays a part in the folds, so that all can share them
+            folds = held_out_folds(X, task.Y, first.threshold_folds, 0, task.groups)
+            held_out = held_out_scores(settings, rows, starts, folds)
+            for model, start, scores in zip(models, starts, held_out, strict=True):
+                model.thresholds_ = tuned_thresholds(scores, start, model.thresholds_)
+        for model, learned in zip(models, train(settings, rows, starts), strict=True):
             model.weights_, model.loss_state_ = learned.weights, learned.loss_state
             model.loss_curve_ = np.concatenate([model.loss_curve_, learned.loss_curve])
             model.margin_curve_ = learned.margin_curve
 
-    @staticmethod
-    def _start_task(models: Sequence["DOSAClassifier"], task: Task) -> list[NetworkMember]:
-        """Set each model's scaler, lengthen its thresholds, and return its starting point."""
-        first, n_new = models[0], task.Y.shape[1] - task.n_old
-        scaling = "none" if first.encoder == "spikes" else first.scaling
-        check_memory(first._settings(), task.X.shape[1], len(task.Y), task.Y.shape[1])
-        rounds = (first.n_tasks_ == 0 or first.rounds_rows_) and suits_float32(task.X)
-        X = as_float32(task.X) if rounds else task.X
-        if first.n_tasks_ == 0:
-            scaler = fit_scaler(X, scaling)
-            for model in models:
-                model.scaler_, model.weights_, model.loss_state_ = scaler, {}, {}
-                model.loss_curve_, model.thresholds_ = np.empty(0), np.empty(0, np.float32)
-        else:
-            scaler = first.scaler_.extended(X, scaling)
-        members = [model._member(task) for model in models]  # SEA's guesses need the old scaler
-        revived = (first.scaler_.factor == 0) & (scaler.factor != 0)
-        if revived.any() and first.backbone is None and first.encoder in ENCODERS:
-            members = [
-                replace(m, weights=without_features(m.weights, revived, m.n_old)) for m in members
-            ]
-        for model in models:
-            model.scaler_, model.rounds_rows_ = scaler, rounds
-            model.thresholds_ = np.pad(model.thresholds_, (0, n_new))
-        return members
+    def _fit_scaler(self, X: Matrix, stated_kinds: np.ndarray) -> Scaler:
+        if self.encoder == "spikes" and self.scaling not in ("minmax", "none", "auto"):
+            raise InputError(
+                f"encoder='spikes' takes X as it is, so scaling={self.scaling!r} would have no "
+                "effect. Leave it out, or use DOSASequenceClassifier, which scales each channel."
+            )
+        scaling = "none" if self.encoder == "spikes" else self.scaling
+        if self.n_tasks_:
+            return self.scaler_.extended(X, scaling)
+        return Scaler.fit(X, scaling, choose_kinds(X, stated_kinds) if scaling == "auto" else None)
 
-    def _member(self, task: Task) -> NetworkMember:
+    def _start_task(self, task: Task, scaler: Scaler, rounds: bool) -> StartingPoint:
+        """Take on the task's scaler, and lengthen the thresholds."""
+        if self.n_tasks_ == 0:
+            self.scaler_, self.weights_, self.loss_state_ = scaler, {}, {}
+            self.loss_curve_, self.thresholds_ = np.empty(0), np.empty(0, np.float32)
+        start = self._starting_point(task)  # SEA's guesses need the old scaler
+        revived = (self.scaler_.factor == 0) & (scaler.factor != 0)
+        if revived.any() and self.backbone is None and self.encoder in ENCODERS:
+            start = replace(start, weights=without_features(start.weights, revived, start.n_old))
+        self.scaler_, self.rounds_rows_ = scaler, rounds
+        self.thresholds_ = np.pad(self.thresholds_, (0, task.Y.shape[1] - task.n_old))
+        return start
+
+    def _starting_point(self, task: Task) -> StartingPoint:
         """The model grown by the task's new labels, with the targets in [-1, 1]."""
         settings, rng = self._settings(), np.random.default_rng([self.seed_, self.n_tasks_])
         n_inputs, n_labels = inference.first_width(settings, task.X.shape[1]), task.Y.shape[1]
@@ -428,42 +369,37 @@ class DOSAClassifier(MultiLabelClassifier):
         if self.output_bias == "prior":
             weights = with_prior_biases(settings, weights, targets[:, task.n_old :])
         seed, loss_state = int(rng.integers(2**63)), self.loss_state_
-        if recipe := settings.recipe:
+        if switches := settings.switches:
             margins = np.ones(n_labels, np.float32)
-            if recipe.trained_margin:
+            if switches.trained_margin:
                 is_random = self.initial_margin == "random"
                 margins[:] = rng.standard_normal(n_labels) if is_random else self.initial_margin
                 margins[: task.n_old] = loss_state.get("margins", margins[: task.n_old])
-            loss_state = {} if recipe.cross_entropy else {"margins": margins}
-        return NetworkMember(weights, loss_state, targets, seed, task.n_old)
+            loss_state = {} if switches.cross_entropy else {"margins": margins}
+        return StartingPoint(
+            weights, loss_state, targets, seed, task.n_old, task.row_weights, task.groups
+        )
 
     def _blocks(self, X: Matrix) -> Iterator[Matrix]:
-        background = self.scaler_.transform(np.zeros(X.shape[1]))
-        if sparse.issparse(X) and inference.takes_sparse_rows(self._settings(), background):
-            return (
-                X[start : start + _SPARSE_BLOCK] for start in range(0, X.shape[0], _SPARSE_BLOCK)
-            )
-        return dense_chunks(X)
+        return row_blocks(X)
+
+    def _checked(self, X: ArrayLike, *, dense: bool = False) -> Iterator[Matrix]:
+        check_is_fitted(self)
+        rows = self._check_rows(X, reset=False)
+        return super()._blocks(rows) if dense else self._blocks(rows)
 
     def _scaled(self, X: Matrix) -> ScaledRows:
-        return network_rows(X, self.scaler_, rounded=self.rounds_rows_)
+        return scaled_rows(as_float32(X) if self.rounds_rows_ else X, self.scaler_)
 
     def _scores(self, X: Matrix) -> np.ndarray:
-        return self._differences(X, self.weights_, self.seed_) - self.thresholds_
+        return self._differences(X) - self.thresholds_
 
-    def _differences(self, X: Matrix, weights: State, seed: int) -> np.ndarray:
+    def _differences(self, X: Matrix) -> np.ndarray:
         """y⁺ − y⁻ of checked rows."""
-        settings, blocks = (
-            self._settings(),
-            (self._scaled(b) for b in self._blocks(X)),
-        )
-        return np.concatenate([inference.scores(settings, weights, rows, seed) for rows in blocks])
+        return self._infer(inference.scores, X)
 
-    def _chunks(self, X: ArrayLike) -> Iterator[inference.Block]:
-        """The arguments of the `inference` functions for each block of rows."""
-        check_is_fitted(self)
-        for block in dense_chunks(self._check_rows(X, reset=False)):
-            yield self._settings(), self.weights_, self._scaled(block), self.seed_
+    def _infer(self, routine: Callable[..., np.ndarray], X: Matrix) -> np.ndarray:
+        return routine(self._settings(), self.weights_, self._scaled(X), self.seed_)
 
     def _export_state(self) -> State:
         scaler = self.scaler_.to_arrays()
@@ -474,7 +410,7 @@ class DOSAClassifier(MultiLabelClassifier):
         return state | {"loss_curve": self.loss_curve_, "thresholds": self.thresholds_}
 
     def _import_state(self, state: State) -> None:
-        self.scaler_ = scaler_from_arrays(group_of(state, "scaler"))
+        self.scaler_ = Scaler.from_arrays(group_of(state, "scaler"))
         self.weights_, self.loss_state_ = group_of(state, "weights"), group_of(state, "loss")
         self.loss_curve_, self.margin_curve_ = state["loss_curve"], state.get("margin_curve")
         self.rounds_rows_ = bool(state.get("rounds_rows", False))
@@ -487,7 +423,7 @@ class DOSAClassifier(MultiLabelClassifier):
         expected = grown_weights(settings, {}, n_inputs, n_labels, np.random.default_rng(0))
         check_shapes(self.weights_, expected, exactly=not settings.has_own_modules)
         for_labels = {"thresholds": self.thresholds_} | (
-            self.loss_state_ if settings.recipe else {}
+            self.loss_state_ if settings.switches else {}
         )
         check_shapes(
             for_labels, dict.fromkeys(for_labels, np.zeros(n_labels, np.float32)), exactly=True

@@ -46,13 +46,18 @@ class DualOutputHead(nn.Module):
 
     def forward(self, spikes: Tensor) -> tuple[Tensor, Tensor]:
         if self.readout == "last":  # the layers are linear, so their input can be pooled
-            shares = pooling_weights(len(spikes), self.leak).tolist()
-            spikes = torch.stack([s * share for s, share in zip(spikes, shares, strict=True)])
-            spikes = spikes.sum(dim=0, keepdim=True)
+            spikes = self.pool(spikes)[None]
         positive = self._accumulate(self.positive(spikes))
         if self.negative is None:
             return positive, -positive
         return positive, self._accumulate(self.negative(spikes))
+
+    def pool(self, spikes: Tensor) -> Tensor:
+        """The mean over the steps, each by its share in the last potential."""
+        if self.leak == 0:
+            return spikes.mean(dim=0)
+        shares = pooling_weights(len(spikes), self.leak).tolist()
+        return torch.stack([s * share for s, share in zip(spikes, shares, strict=True)]).sum(dim=0)
 
     def _accumulate(self, currents: Tensor) -> Tensor:
         if self.leak == 0:
@@ -93,16 +98,24 @@ class DOSANetwork(nn.Module):
 
     def forward(self, inputs: Tensor, masks: Sequence[Tensor] = ()) -> tuple[Tensor, Tensor]:
         """y⁺ and y⁻. Dropout `masks`, (rows, neurons), multiply each pair of backbone modules."""
+        return self.head(self.hidden(inputs, masks)[1])
+
+    def hidden(self, inputs: Tensor, masks: Sequence[Tensor] = ()) -> tuple[Tensor, Tensor]:
+        """The backbone's output, before and after its last mask."""
         functional.reset_net(self)
         if self.row_shape:
             inputs = inputs.reshape(*inputs.shape[:2], *self.row_shape)
-        activity = self.encoder(inputs)
-        if not masks:
-            return self.head(self.backbone(activity))
+        activity = kept = self.encoder(inputs)
         modules = list(self.backbone.children())
-        for first, second, mask in zip(modules[::2], modules[1::2], masks, strict=True):
-            activity = second(first(activity)) * mask
-        return self.head(activity)
+        if not isinstance(self.backbone, nn.Sequential) or len(modules) % 2:
+            return (self.backbone(activity),) * 2
+        for layer, (first, second) in enumerate(zip(modules[::2], modules[1::2], strict=True)):
+            if type(first) is nn.Linear and kept.stride(0) == 0:  # a steady current
+                activity = second(torch.cat([first(kept[:1])] * len(kept)))
+            else:
+                activity = second(first(kept))
+            kept = activity * masks[layer] if masks else activity
+        return activity, kept
 
 
 def hidden_layers(

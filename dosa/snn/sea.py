@@ -2,27 +2,31 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from dosa._numerics.rows import ScaledRows
+from dosa._numerics.scaling import Scaler
 from dosa._utils.checks import check_choice
 from dosa._utils.errors import InputError
 from dosa._utils.targets import column_names
 from dosa.base import ContinualClassifier, Matrix, Task
 from dosa.snn.classifier import DOSAClassifier
-from dosa.snn.job import NetworkMember, State
+from dosa.snn.job import OwnStep, StartingPoint, State
 from dosa.snn.penalty import checked_penalty
 from dosa.snn.recommended import FOR_TASKS
 from dosa.snn.training import squared_gradients
+from dosa.snn.weights import with_labels
 
 _LEAST_MARGIN = 1e-6
 _FULL_SCORE = 2.0  # of y⁺ − y⁻
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SEAClassifier(DOSAClassifier, ContinualClassifier):
     """Sequential learning with model adaptation: new labels from new rows, keeping no row.
 
@@ -52,74 +56,11 @@ class SEAClassifier(DOSAClassifier, ContinualClassifier):
     """
 
     _takes_unknown_cells = True
-    _task_arguments = ("soft_targets", "penalty")
+    _task_arguments = ("sample_weight", "soft_targets", "penalty", "step")
 
-    def __init__(
-        self,
-        *,
-        n_layers: int = 0,
-        n_neurons: int = 20,
-        loss: Any = "fmm",
-        old_labels: str = "hard",
-        freeze_old: bool = False,
-        n_epochs: int = 100,
-        learning_rate: float = 1e-3,
-        batch_size: int = 32,
-        n_steps: int = 10,
-        optimizer: str = "adam",
-        scaling: str = "minmax",
-        output_leak: float = 0.0,
-        initial_margin: float | str = 1.0,
-        dual_output: bool = True,
-        neuron: Any = "plif",
-        surrogate: Any = None,
-        encoder: Any = "poisson",
-        backbone: Any = None,
-        readout: str = "mean",
-        hidden_bias: float = 0.0,
-        output_bias: str = "random",
-        dropout: float = 0.0,
-        input_dropout: float = 0.0,
-        weight_decay: float = 0.0,
-        schedule: str = "constant",
-        threshold_folds: int = 0,
-        engine: str = "auto",
-        device: str = "cpu",
-        n_jobs: int | None = 1,
-        random_state: Any = None,
-    ) -> None:
-        super().__init__(
-            n_layers=n_layers,
-            n_neurons=n_neurons,
-            loss=loss,
-            n_epochs=n_epochs,
-            learning_rate=learning_rate,
-            batch_size=batch_size,
-            n_steps=n_steps,
-            optimizer=optimizer,
-            scaling=scaling,
-            output_leak=output_leak,
-            initial_margin=initial_margin,
-            dual_output=dual_output,
-            neuron=neuron,
-            surrogate=surrogate,
-            encoder=encoder,
-            backbone=backbone,
-            readout=readout,
-            hidden_bias=hidden_bias,
-            output_bias=output_bias,
-            dropout=dropout,
-            input_dropout=input_dropout,
-            weight_decay=weight_decay,
-            schedule=schedule,
-            threshold_folds=threshold_folds,
-            engine=engine,
-            device=device,
-            n_jobs=n_jobs,
-            random_state=random_state,
-        )
-        self.old_labels = old_labels
-        self.freeze_old = freeze_old
+    n_layers: int = 0
+    old_labels: str = "hard"
+    freeze_old: bool = False
 
     @classmethod
     def recommended(cls, **arguments: Any) -> Self:
@@ -137,6 +78,7 @@ class SEAClassifier(DOSAClassifier, ContinualClassifier):
         y: ArrayLike,
         labels: Sequence[str] | None = None,
         *,
+        sample_weight: ArrayLike | None = None,
         feature_kinds: str | Sequence[str] | None = None,
         groups: ArrayLike | None = None,
         other_rows: str | None = None,
@@ -153,9 +95,12 @@ class SEAClassifier(DOSAClassifier, ContinualClassifier):
         labels : list of str, optional
             Names of the columns of `y`. They are new labels, unless these names or the columns
             of a frame are earlier ones.
-        soft_targets : array-like of shape (rows, old labels), optional
-            Targets from 0 to 1 for the old labels' cells that `y` does not show. NaN leaves a
-            cell to `old_labels`, and exactly 0.5 leaves it out of the loss.
+        sample_weight, feature_kinds, groups, other_rows : optional
+            As for `fit`, and for the `fit_task` of any continual classifier.
+        soft_targets : array-like of shape (rows, old labels) or (rows, labels so far), optional
+            Targets from 0 to 1 for the cells that `y` does not show. NaN leaves an old label's
+            cell to `old_labels`, and exactly 0.5 leaves a cell out of the loss. If they cover the
+            new labels too, `threshold_folds` sets every label's threshold by them.
         penalty : dict of str to (strength, anchor), optional
             Adds ½ Σ strength · (w − anchor)² to the loss of each row, for the named entries of
             `weights_`. An anchor has its entry's shape before the task, so new labels are free.
@@ -166,6 +111,7 @@ class SEAClassifier(DOSAClassifier, ContinualClassifier):
         self
         """
         options: dict[str, Any] = {"soft_targets": soft_targets, "penalty": penalty}
+        options |= {"sample_weight": sample_weight}
         options |= {"feature_kinds": feature_kinds, "groups": groups, "other_rows": other_rows}
         self.fit_together([self], X, y, labels=labels, afresh=False, **options)
         return self
@@ -210,39 +156,59 @@ class SEAClassifier(DOSAClassifier, ContinualClassifier):
         task = draft._open_task(X, y, labels, {}, is_batch=False, classes=None)
         if strangers := draft.label_names_[task.n_old :]:
             raise InputError(f"The labels {strangers} have not been learned. Call fit_task first.")
-        rows, member = self._scaled(task.X), super()._member(task)
-        return squared_gradients(self._engine(), self._settings(), rows, member)
+        rows, start = self._scaled(task.X), super()._starting_point(task)
+        return squared_gradients(self._settings(), rows, start)
 
-    def _member(self, task: Task) -> NetworkMember:
-        member = super()._member(task)
-        penalty = checked_penalty(task.arguments.get("penalty", {}), member.weights)
-        member = replace(member, penalty=penalty)
-        old = member.targets[:, : task.n_old]
-        is_open = old == 0
+    def _start_task(self, task: Task, scaler: Scaler, rounds: bool) -> StartingPoint:
+        start = super()._start_task(task, scaler, rounds)
+        if "step" not in task.arguments:
+            return start
+        old_weights = with_labels(start.weights, task.n_old) if task.n_old else {}
+        loss, modules = task.arguments["step"]
+        step = OwnStep(loss, modules, old_weights, self._scale_raw, np.arange(len(task.Y)))
+        return replace(start, step=step)
+
+    def _scale_raw(self, X: ArrayLike) -> ScaledRows:
+        return self._scaled(self._check_rows(X, reset=False))
+
+    def _starting_point(self, task: Task) -> StartingPoint:
+        start = super()._starting_point(task)
+        is_open, n_given = np.isnan(task.Y), 0
         if "soft_targets" in task.arguments:
-            given = _checked_soft_targets(task.arguments["soft_targets"], old.shape)
-            np.copyto(old, 2 * given - 1, where=is_open & ~np.isnan(given))
-            is_open &= np.isnan(given)
-        if is_open.any() and self.old_labels != "ignore":
-            guesses = self._guesses(task.X, self.old_labels)
-            np.copyto(old, guesses, where=is_open)
-        return replace(member, freeze_old=self.freeze_old and task.n_old > 0)
+            given = _checked_soft_targets(task.arguments["soft_targets"], task)
+            cells = np.s_[:, : (n_given := given.shape[1])]
+            np.copyto(start.targets[cells], 2 * given - 1, where=is_open[cells] & ~np.isnan(given))
+            is_open[cells] &= np.isnan(given)
+        old = np.s_[:, : task.n_old]
+        if is_open[old].any() and self.old_labels != "ignore":
+            np.copyto(
+                start.targets[old], self._guesses(task.X, self.old_labels), where=is_open[old]
+            )
+        return replace(
+            start,
+            penalty=checked_penalty(task.arguments.get("penalty", {}), start.weights),
+            freeze_old=self.freeze_old and task.n_old > 0,
+            trusts_soft_targets=n_given > task.n_old,
+        )
 
     def _guesses(self, X: Matrix, kind: str) -> np.ndarray:
         """Targets in [-1, 1] for the labels learned so far."""
         if kind == "negative":
             return np.array(-1)
-        scores = self._differences(X, self.weights_, self.seed_)
+        scores = np.concatenate([self._differences(each) for each in self._blocks(X)])
         if kind == "hard":
             return np.where(scores > self.thresholds_, 1, -1)
         scale = _FULL_SCORE if self.margins_ is None else np.abs(self.margins_)
         return np.clip(scores / np.maximum(scale, _LEAST_MARGIN), -1, 1)
 
 
-def _checked_soft_targets(given: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
-    targets = np.asarray(given, np.float32)
-    if targets.shape != shape:
-        raise InputError(f"soft_targets must be (rows, old labels), {shape}, not {targets.shape}.")
+def _checked_soft_targets(given: ArrayLike, task: Task) -> np.ndarray:
+    targets, shape = np.asarray(given, np.float32), (len(task.Y), task.n_old)
+    if targets.shape not in (shape, task.Y.shape):
+        raise InputError(
+            f"soft_targets must be (rows, old labels), {shape}, or (rows, labels so far), "
+            f"{task.Y.shape}, not {targets.shape}."
+        )
     if ((targets < 0) | (targets > 1)).any():
         raise InputError("soft_targets must lie from 0 to 1, or be NaN.")
     return targets

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dosa._numerics.loss_recipes import label_shares
+from dosa._numerics.loss_switches import label_shares
 from dosa.snn.job import NetworkSettings, State
 
 
@@ -42,9 +42,9 @@ def without_features(weights: State, features: np.ndarray, n_old: int) -> State:
     return weights
 
 
-def decays(name: str) -> bool:
-    """Whether weight decay acts on a parameter. It spares biases, time constants and margins."""
-    return name.endswith(".weight")
+def with_labels(weights: State, n_labels: int) -> State:
+    """With the output neurons of the first labels alone."""
+    return {name: a[:n_labels] if name.startswith("head.") else a for name, a in weights.items()}
 
 
 def head_sides(weights: State) -> list[str]:

@@ -30,9 +30,9 @@ def model(request):
 
 
 def expected_failures(model):
-    reason = "leave-one-out drops a weighted row whole, but only one copy of a repeated row"
+    reason = "a weighted row is held out whole, and meets a batch once, unlike a repeated row"
     checks = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
-    return dict.fromkeys(checks, reason) if isinstance(model, DOSAPlusClassifier) else {}
+    return dict.fromkeys(checks, reason)
 
 
 @parametrize_with_checks(CLASSIFIERS, expected_failed_checks=expected_failures)

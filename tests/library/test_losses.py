@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from dosa._numerics.loss_recipes import RECIPES, label_weights
+from dosa._numerics.loss_switches import LOSSES, label_weights
 from dosa._utils.errors import InputError
 from dosa.losses import MarginLoss, get_loss
 
@@ -90,11 +90,11 @@ def test_collapse_is_a_resting_point_of_fmm_but_not_of_the_balanced_loss():
 
 def test_label_weights_follow_the_counts():
     targets = np.array([[1] + [-1] * 7 + [0] * 5]).T  # a smoothed share of 2 / 10
-    assert label_weights(RECIPES["bce_weighted"], targets).ravel() == pytest.approx([2.5, 0.625, 0])
-    positive, negative, reward = label_weights(RECIPES["fmm_balanced"], targets).ravel()
+    assert label_weights(LOSSES["bce_weighted"], targets).ravel() == pytest.approx([2.5, 0.625, 0])
+    positive, negative, reward = label_weights(LOSSES["fmm_balanced"], targets).ravel()
     assert [positive / negative, 0.2 * positive + 0.8 * negative] == pytest.approx([5, 1])
     assert reward == pytest.approx(5**0.5)
-    positive, negative, _ = label_weights(RECIPES["fmm_online"], targets, np.array([0.8])).ravel()
+    positive, negative, _ = label_weights(LOSSES["fmm_online"], targets, np.array([0.8])).ravel()
     assert negative / (positive + negative) == pytest.approx(0.4)
 
 

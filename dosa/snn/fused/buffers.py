@@ -116,7 +116,7 @@ def new_work(net: Net, rows: ScaledRows, batch_size: int, *, training: bool) -> 
         fired=aligned(layer_size, dtype=np.uint8),
         masks=aligned(len(hidden), n_rows * width + _OVERRUN),
         pooled=aligned(n_rows * width),
-        readout=aligned(head_size),
+        head_currents=aligned(head_size),
         scratch=aligned(n_rows * widest + 2 * _OVERRUN),
         transposed=aligned(widest * width + _OVERRUN),
         no_bias=aligned(widest + _OVERRUN),

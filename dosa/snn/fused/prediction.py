@@ -23,6 +23,12 @@ def scores(settings: NetworkSettings, weights: State, rows: ScaledRows, seed: in
     return np.concatenate(batches)
 
 
+def features(settings: NetworkSettings, weights: State, rows: ScaledRows, seed: int) -> np.ndarray:
+    net = _net(settings, weights, rows)
+    batches = (layer_input(net, work, net.n_hidden, n) for work, n in _run(net, rows, seed))
+    return np.concatenate([(net.pooling[:, None, None] * steps).sum(axis=0) for steps in batches])
+
+
 def inputs(settings: NetworkSettings, weights: State, rows: ScaledRows, seed: int) -> np.ndarray:
     return _activity(settings, weights, rows, seed)[0]
 

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from joblib import effective_n_jobs
 
-from dosa._numerics.loss_recipes import label_weights
+from dosa._numerics.epochs import decays
+from dosa._numerics.loss_switches import label_weights
 from dosa._numerics.rows import ScaledRows
 from dosa.snn.fused.buffers import aligned, named_views, new_net, new_work, padded
 from dosa.snn.fused.kernels.optimizer import DECAYED, MOST_MISSED, TRAINED
@@ -26,31 +27,30 @@ from dosa.snn.fused.kernels.steps import (
     run,
 )
 from dosa.snn.fused.kernels.structures import LossArrays, Net, OptimizerState
-from dosa.snn.job import NetworkMember, NetworkSettings, State
-from dosa.snn.weights import decays
+from dosa.snn.job import NetworkSettings, StartingPoint, State
 
 _LEAST_SHARE = 10**7  # weights × samples of a batch that make a further thread worth waking
 _MOST_WORK, _MOST_ROWS = 2**31, 2**16  # in a call of several epochs, which cannot be interrupted
 
 
 class FusedTrainer:
-    """A `dosa.snn.job.NetworkTrainer` of one member."""
+    """A `dosa.snn.job.NetworkTrainer` of one seed."""
 
     def __init__(
         self,
         settings: NetworkSettings,
         rows: ScaledRows,
-        member: NetworkMember,
+        start: StartingPoint,
         *,
         may_list: bool = True,
     ) -> None:
         compact = rows.compacted() if may_list else None
         listed, rows = compact is not None, compact or rows
-        self._member = member
-        self._rng = np.random.default_rng(member.seed)
-        self._net = net = new_net(settings, member.weights, rows, listed=listed)
+        self._start = start
+        self._rng = np.random.default_rng(start.seed)
+        self._net = net = new_net(settings, start.weights, rows, listed=listed)
         self._views = named_views(net, net.parameters)
-        self._batch_size = int(min(settings.batch_size, len(member.targets)))
+        self._batch_size = int(min(settings.batch_size, len(start.targets)))
         useful = (
             1 if listed else len(net.parameters) * self._batch_size * net.n_steps // _LEAST_SHARE
         )
@@ -58,64 +58,65 @@ class FusedTrainer:
         self._share = -(-self._batch_size // n_threads)
         self._works = [new_work(net, rows, self._share, training=True) for _ in range(n_threads)]
         self._own_loss, self._loss, self.epochs_at_once = None, LossArrays(), 1
-        if settings.recipe is None:
+        self._is_all_compiled = settings.switches is not None and n_threads == 1
+        if settings.switches is None:
             from dosa.snn.torch.objective import StandaloneObjective
 
-            self._own_loss = StandaloneObjective(settings, member)
+            self._own_loss = StandaloneObjective(settings, start)
         else:
-            targets = aligned(len(member.targets), padded(net.n_labels))
-            targets[:, : net.n_labels] = member.targets
-            weights, is_soft = label_weights(settings.recipe, targets), targets != targets.round()
+            targets = aligned(len(start.targets), padded(net.n_labels))
+            targets[:, : net.n_labels] = start.targets
+            weights, is_soft = label_weights(settings.switches, targets), targets != targets.round()
             if n_threads == 1:
                 n_rows = min(_MOST_ROWS, _MOST_WORK // (len(net.parameters) * net.n_steps))
                 self.epochs_at_once = max(1, n_rows // len(targets))
             curves = np.empty((self.epochs_at_once, 1 + net.n_labels))
-            self._loss = LossArrays(settings.recipe, targets, weights, bool(is_soft.any()), curves)
-            self._views["margins"][...] = member.loss_state.get("margins", 0)
-        optimizer = _new_optimizer(settings, net, member)
+            row_weights = np.ones(len(targets), np.float32)
+            row_weights *= 1 if start.row_weights is None else start.row_weights
+            self._loss = LossArrays(
+                settings.switches, targets, weights, row_weights, bool(is_soft.any()), curves
+            )
+            self._views["margins"][...] = start.loss_state.get("margins", 0)
+        optimizer = _new_optimizer(settings, net, start)
         self._run = partial(run, net, rows, self._loss, optimizer, self._batch_size)
 
-    def run_epoch(self, orders: list[np.ndarray], rates: np.ndarray) -> list[float]:
-        (order,) = orders
-        if self._own_loss is None and len(self._works) == 1:
-            return self.run_epochs(order[None], rates[None])[0][0]
-        keys = self._rng.bit_generator.random_raw(len(order))
+    def run(self, orders: np.ndarray, rates: np.ndarray) -> np.ndarray:
+        """Python between two epochs costs as much as a small one, so a call may take several."""
+        order, keys = orders.ravel(), self._rng.bit_generator.random_raw(orders.size)
+        self._n_epochs_run = len(orders)
+        if self._is_all_compiled:
+            self._run(TRAIN, self._works[0], order, keys, rates.ravel())
+            return self._loss.curves[: len(orders), :1].copy()
         size, value = self._batch_size, 0.0
         with ThreadPoolExecutor(len(self._works)) as pool:
-            for start, rate in zip(range(0, len(order), size), rates[:, None], strict=True):
-                last = UPDATE | FINISH if start + size >= len(order) else UPDATE
-                value += self._run_batch(
-                    order[start:][:size], keys[start:][:size], rate, last, pool
-                )
-        return [value]
+            for first, rate in zip(range(0, len(order), size), rates.T, strict=True):
+                last = UPDATE | FINISH if first + size >= len(order) else UPDATE
+                batch = slice(first, first + size)
+                value += self._run_batch(order[batch], keys[batch], rate, last, pool)
+        return np.array([[value]])
 
-    def run_epochs(self, orders: np.ndarray, rates: np.ndarray) -> tuple[list[Any], list[Any]]:
-        """Up to `epochs_at_once` epochs, a row each. Returns their losses and their margins.
-
-        Each is a list of one member. Python between two epochs costs as much as a small one.
-        """
-        keys = self._rng.bit_generator.random_raw(orders.size)
-        self._run(TRAIN, self._works[0], orders.ravel(), keys, rates.ravel())
-        curves = self._loss.curves[: len(orders)]
-        return curves[:, :1].tolist(), list(curves[:, None, 1:].astype(np.float32))
+    def margins(self) -> list[list[Any]]:
+        if self._is_all_compiled:
+            return list(self._loss.curves[: self._n_epochs_run, None, 1:].astype(np.float32))
+        return [[state.get("margins") for state in self.loss_states()]]
 
     def squared_gradients(self) -> State:
         """The mean over the rows of (∂ row's loss / ∂ weight)², if the inputs are not listed."""
-        net, work, n_rows = self._net, self._works[0], len(self._member.targets)
+        net, work, n_rows = self._net, self._works[0], len(self._start.targets)
         sums, keys = np.zeros_like(work.gradient), self._rng.bit_generator.random_raw((n_rows, 1))
         for index, key in zip(np.arange(n_rows)[:, None], keys, strict=True):
             self._run(FORWARD | LOSS | BACKWARD, work, index, key, np.zeros(1))
             sums += np.square(work.gradient, out=work.gradient)
         views = named_views(net, sums / n_rows)
-        return {name: views[name].copy() for name in self._member.weights}
+        return {name: views[name].copy() for name in self._start.weights}
 
     def weights(self) -> list[State]:
-        return [{name: self._views[name].copy() for name in self._member.weights}]
+        return [{name: self._views[name].copy() for name in self._start.weights}]
 
     def loss_states(self) -> list[State]:
         if self._own_loss:
             return [self._own_loss.state()]
-        return [{name: self._views[name].copy() for name in self._member.loss_state}]
+        return [{name: self._views[name].copy() for name in self._start.loss_state}]
 
     def set_label_weights(self, weights: list[np.ndarray]) -> None:
         self._loss.weights[:, : self._net.n_labels] = weights[0]
@@ -159,18 +160,18 @@ class FusedTrainer:
         return value
 
 
-def _new_optimizer(settings: NetworkSettings, net: Net, member: NetworkMember) -> OptimizerState:
-    size, recipe = len(net.parameters), settings.recipe
-    roles, (strengths, anchors) = aligned(size), aligned(2, size if member.penalty else 0)
+def _new_optimizer(settings: NetworkSettings, net: Net, start: StartingPoint) -> OptimizerState:
+    size, switches = len(net.parameters), settings.switches
+    roles, (strengths, anchors) = aligned(size), aligned(2, size if start.penalty else 0)
     views = named_views(net, roles)
     # A LIF layer has no w among its weights, so that stays 0.
-    for name in [*member.weights, *(["margins"] if recipe and recipe.trained_margin else [])]:
+    for name in [*start.weights, *(["margins"] if switches and switches.trained_margin else [])]:
         role = DECAYED if decays(name) else TRAINED
-        if not member.freeze_old:
+        if not start.freeze_old:
             views[name][...] = role
         elif not name.startswith("backbone."):
-            views[name][member.n_old :] = role
-    for name, (strength, anchor) in member.penalty.items():
+            views[name][start.n_old :] = role
+    for name, (strength, anchor) in start.penalty.items():
         named_views(net, strengths)[name][...] = strength
         named_views(net, anchors)[name][...] = anchor
     return OptimizerState(

@@ -8,11 +8,13 @@ import torch
 from spikingjelly.activation_based import functional, neuron
 from torch import Tensor, nn
 
+from dosa._numerics.descent import seeded
 from dosa._utils.errors import InputError
 from dosa._utils.imports import import_object
-from dosa.snn.job import ENCODERS, NetworkSettings, State
+from dosa.snn.arguments import ENCODERS
+from dosa.snn.job import NetworkSettings, State
 from dosa.snn.network import DOSANetwork, DualOutputHead, hidden_layers
-from dosa.snn.torch.tensors import seeded, to_tensors
+from dosa.snn.torch.tensors import to_tensors
 from dosa.snn.weights import linear_layers
 
 _NEURONS = {"plif": neuron.ParametricLIFNode, "lif": neuron.LIFNode, "relu": nn.ReLU}
@@ -53,18 +55,38 @@ def build_network(settings: NetworkSettings, weights: State, seed: int) -> DOSAN
 
 def first_width(settings: NetworkSettings, n_features: int) -> int:
     """How many values the user's encoder and backbone hand on, found by a trial run."""
-    with seeded(0), torch.no_grad():
+    with seeded(0):
         front = nn.Sequential(_own_encoder(settings))
         if settings.backbone is not None:
             front.append(_own_backbone(settings))
-        functional.set_step_mode(front, "m")
-        output = front.eval()(torch.zeros(settings.n_steps, 2, *settings.row_shape or [n_features]))
-    if not isinstance(output, Tensor) or output.ndim != 3 or output.shape[1] != 2:
-        raise InputError(
-            "An encoder or backbone takes a (steps, rows, features) tensor and must return one, "
-            f"but gave {getattr(output, 'shape', type(output))} for {settings.n_steps} steps and "
-            "2 rows."
-        )
+        elif settings.n_layers:
+            _try_twice(_neuron(settings), (settings.n_steps, 2, settings.n_neurons))
+        return _try_twice(front, (settings.n_steps, 2, *(settings.row_shape or [n_features])))
+
+
+def _try_twice(module: nn.Module, shape: tuple[int, ...]) -> int:
+    """The width of the output. The second batch shows state that outlives the first."""
+    remedy = (
+        "A neuron that takes one step at a time, as snnTorch's do, needs a module around it that "
+        "resets it and loops over the steps; see docs/extending.md."
+    )
+    functional.set_step_mode(module.eval(), "m")
+    for is_second in (False, True):
+        functional.reset_net(module)
+        output = module(torch.zeros(shape, requires_grad=True).clone())
+        if not isinstance(output, Tensor) or output.ndim != 3 or output.shape[1] != 2:
+            raise InputError(
+                "An encoder, neuron or backbone takes a (steps, rows, features) tensor and must "
+                f"return one, but gave {getattr(output, 'shape', type(output))} for {shape[0]} "
+                f"steps and 2 rows. {remedy}"
+            )
+        try:
+            if output.requires_grad:
+                output.sum().backward()
+        except RuntimeError as error:
+            if not is_second:
+                raise
+            raise InputError(f"A module of yours keeps state between batches. {remedy}") from error
     return int(output.shape[2])
 
 
@@ -98,9 +120,10 @@ def _module(name: str, given: Any) -> nn.Module:
         module = module()
     if not isinstance(module, nn.Module):
         raise InputError(f"{name}={given!r} must be a torch module or make one.")
-    return module
+    return module.cpu()  # the trainer moves it, and it predicts on the CPU
 
 
 def _instance(given: Any) -> Any:
     found = import_object(given) if isinstance(given, str) else given
-    return found() if isinstance(found, type) else deepcopy(found)
+    instance = found() if isinstance(found, type) else deepcopy(found)
+    return instance.cpu() if isinstance(instance, nn.Module) else instance

@@ -1,4 +1,4 @@
-"""Random bits for all members in a fixed number of operations, the same on any device."""
+"""Random bits for all seeds in a fixed number of operations, the same on any device."""
 
 from collections.abc import Callable
 from math import prod
@@ -6,22 +6,21 @@ from math import prod
 import torch
 from torch import Tensor
 
-Words = Callable[[int], Tensor]  # n -> (members, n) random 64-bit integers
+Words = Callable[[int], Tensor]  # n -> (seeds, n) random 64-bit integers
 
 _GOLDEN = 0x9E3779B97F4A7C15 - 2**64  # 2⁶⁴ / φ, which spreads a counter over all bits
 _MULTIPLIER = 0xD6E8FEB86659FD93 - 2**64
 
 
 class KeyedWords:
-    """Word i of a member is a hash of key + i · 2⁶⁴ / φ. It needs no generator on the device."""
+    """Word i of a seed is a hash of key + i · 2⁶⁴ / φ. It needs no generator on the device."""
 
     def __init__(self, keys: Tensor) -> None:
-        self._keys, self._n_drawn = keys[:, None], 0
+        self._keys = keys[:, None].clone()
 
     def __call__(self, n: int) -> Tensor:
-        counters = torch.arange(self._n_drawn, self._n_drawn + n, device=self._keys.device)
-        self._n_drawn += n
-        words = self._keys.add(counters, alpha=_GOLDEN)
+        words = self._keys.add(torch.arange(n, device=self._keys.device), alpha=_GOLDEN)
+        self._keys += (n * _GOLDEN + 2**63) % 2**64 - 2**63  # in place, as a CUDA graph needs it
         low, high = words.view(torch.int32).view(-1, 2).unbind(1)
         for _ in range(2):
             low.bitwise_xor_(high)  # x ^= x >> 32
@@ -31,12 +30,12 @@ class KeyedWords:
 
 
 def global_words(n: int) -> Tensor:
-    """For one member on the CPU, from torch's global generator."""
+    """For one seed on the CPU, from torch's global generator."""
     return torch.empty(1, n, dtype=torch.int64).random_(-(2**63), None)
 
 
 def bernoulli(rate: Tensor | float, shape: tuple[int, ...], words: Words) -> Tensor:
-    """(members, *shape): 1 with the probability `rate`, else 0. A word makes four draws."""
+    """(seeds, *shape): 1 with the probability `rate`, else 0. A word makes four draws."""
     n_draws = prod(shape)
     draws = words(-(-n_draws // 4)).view(torch.int16)[:, :n_draws].float().view(-1, *shape)
     limit = rate * 2**16 - 2**15
@@ -44,5 +43,5 @@ def bernoulli(rate: Tensor | float, shape: tuple[int, ...], words: Words) -> Ten
 
 
 def dropout_mask(share: float, shape: tuple[int, ...], words: Words) -> Tensor:
-    """(members, *shape): 0 with the probability `share`, else 1 / (1 − share)."""
+    """(seeds, *shape): 0 with the probability `share`, else 1 / (1 − share)."""
     return bernoulli(1 - share, shape, words).div_(1 - share)

@@ -1,32 +1,47 @@
-"""The general path: one member as SpikingJelly modules, with any part or loss of the user's."""
+"""The general path: one seed as SpikingJelly modules, with any part, loss or step of the user's."""
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from dosa.snn.job import NetworkMember, NetworkSettings, State
+from dosa.snn.job import NetworkSettings, StartingPoint, State
 from dosa.snn.torch.building import build_network
-from dosa.snn.torch.objective import Objective
+from dosa.snn.torch.encoding import Draws
+from dosa.snn.torch.objective import Objective, checked_loss
+from dosa.snn.torch.step import Step, StepContext
 from dosa.snn.torch.tensors import to_arrays
 
 
-class ModularMember:
-    """Offers what `dosa.snn.torch.stacking.StackedMembers` does, for a single member."""
+class ModularSeed:
+    """Offers what `dosa.snn.torch.stacking.StackedSeeds` does, for a single seed."""
 
     label_axis = 0
 
     def __init__(
-        self, settings: NetworkSettings, members: list[NetworkMember], device: torch.device
+        self, settings: NetworkSettings, starts: list[StartingPoint], device: torch.device
     ) -> None:
-        (member,) = members
-        self._network = build_network(settings, member.weights, member.seed).to(device).train()
-        if member.freeze_old:
+        (start,) = starts
+        self._network = build_network(settings, start.weights, start.seed).to(device).train()
+        if start.freeze_old:
             for part in (self._network.encoder, self._network.backbone):
                 part.requires_grad_(False).eval()
         self.parameters: dict[str, Tensor] = dict(self._network.named_parameters())
-        self.objective = Objective(settings, member, device)
+        self.objective = Objective(settings, start, device)
+        self.frozen, self._step = self.objective.frozen(), start.step
+        own = list(self.objective.parameters())
+        if start.step:
+            self._context = StepContext(settings, start, self._network, self.objective, device)
+            for part in start.step.modules.values():
+                holder = part if isinstance(part, nn.Module) else nn.ParameterList([part])
+                own += holder.to(device).parameters()
+        # Without their names, weight decay spares them.
+        self.own_parameters: dict[str, Tensor] = {str(n): each for n, each in enumerate(own)}
 
-    def losses(self, inputs: Tensor, masks: Tensor | None, indices: Tensor) -> Tensor:
+    def losses(self, batch: Tensor, indices: Tensor, draws: Draws) -> Tensor:
+        if self._step:
+            step = Step(self._context, draws, batch[0], indices[0])
+            return checked_loss(self._step.loss(step), "step")[None]
+        inputs, masks = draws(batch)
         outputs = self._network(inputs[:, 0], [] if masks is None else list(masks[:, 0]))
         return self.objective(*outputs, indices[0])[None]
 

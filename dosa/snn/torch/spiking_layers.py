@@ -1,7 +1,7 @@
 """All hidden layers of leaky integrate-and-fire neurons as one autograd function.
 
 A layer's step costs two operations forward and one backward; all else is done once for a layer
-or once for the network. Arrays are (members, steps, rows, neurons), some with a first axis of
+or once for the network. Arrays are (seeds, steps, rows, neurons), some with a first axis of
 layers.
 """
 
@@ -17,7 +17,7 @@ class SpikingLayers(torch.autograd.Function):
 
     H[t] = V[t−1] + k (I[t] − V[t−1]),  S[t] = (H[t] ≥ 1),  V[t] = H[t] (1 − S[t]).
 
-    `gains` holds k as (layers, members), `masks` the dropout as (layers, members, rows, neurons),
+    `gains` holds k as (layers, seeds), `masks` the dropout as (layers, seeds, rows, neurons),
     and `linear` the weight and the bias of each layer after the first.
     """
 

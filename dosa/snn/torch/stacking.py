@@ -1,50 +1,63 @@
 """Built-in networks of one shape as one, so that each operation is launched once for all."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dosa.snn.job import NetworkMember, NetworkSettings, State, pooling_weights
+from dosa.snn.job import NetworkSettings, StartingPoint, State, pooling_weights
+from dosa.snn.torch.encoding import Draws
 from dosa.snn.torch.objective import Objective
 from dosa.snn.torch.spiking_layers import SpikingLayers
-from dosa.snn.torch.tensors import freeze_labels, to_arrays
+from dosa.snn.torch.tensors import to_arrays
 from dosa.snn.weights import head_sides, linear_layers
 
 
-class StackedMembers:
-    """Computes as each member's `DOSANetwork` and loss do. Parameters have a member axis first."""
+class StackedSeeds:
+    """Computes as each seed's `DOSANetwork` and loss do. Parameters have a seed axis first."""
 
     label_axis = 1
 
     def __init__(
-        self, settings: NetworkSettings, members: list[NetworkMember], device: torch.device
+        self, settings: NetworkSettings, starts: list[StartingPoint], device: torch.device
     ) -> None:
         def stacked(arrays: list[np.ndarray]) -> Tensor:
             return torch.from_numpy(np.ascontiguousarray(np.stack(arrays))).to(device)
 
-        first, self._settings = members[0], settings
+        first, self._settings = starts[0], settings
         self.parameters = {
-            name: stacked([member.weights[name] for member in members]).requires_grad_(
+            name: stacked([start.weights[name] for start in starts]).requires_grad_(
                 name.startswith("head.") or not first.freeze_old
             )
             for name in first.weights
         }
         self._hidden, self._sides = linear_layers(first.weights), head_sides(first.weights)
-        self._over_time = stacked([_shares_over_time(settings)] * len(members))
-        self._targets = stacked([member.targets for member in members])
-        self._members = torch.arange(len(members), device=device)[:, None]
-        losses = [Objective(settings, member, torch.device("cpu")).loss for member in members]
+        self._over_time = stacked([_shares_over_time(settings)] * len(starts))
+        self._targets = stacked([start.targets for start in starts])
+        self._seeds = torch.arange(len(starts), device=device)[:, None]
+        losses = [Objective(settings, start, torch.device("cpu")).loss for start in starts]
         self.objective = _stacked_loss(losses).to(device)
-        if first.freeze_old and settings.recipe and settings.recipe.trained_margin:
-            freeze_labels(self.objective.get_parameter("margins"), first.n_old, axis=2)
+        self.own_parameters: dict[str, Tensor] = dict(self.objective.named_parameters())
+        self.frozen = [
+            margins.detach()[..., : first.n_old] for margins in self.objective.parameters()
+        ]
+        self._row_weights = None if first.row_weights is None else stacked([first.row_weights])[0]
 
-    def losses(self, inputs: Tensor, masks: Tensor | None, indices: Tensor) -> Tensor:
-        """(members,) for inputs (steps, members, rows, features) and masks (layers, members, …)."""
+    def losses(self, batch: Tensor, indices: Tensor, draws: Draws) -> Tensor:
+        """(seeds,) for the scaled rows `batch`, (seeds, rows, features)."""
+        return self.on_inputs(*draws(batch), indices)
+
+    def on_inputs(self, inputs: Tensor, masks: Tensor | None, indices: Tensor) -> Tensor:
+        """(seeds,) for inputs (steps, seeds, rows, features) and masks (layers, seeds, …)."""
         if self._settings.encoder == "direct":  # a steady current is multiplied once
             inputs = inputs[:1]
         outputs = self._head(self._backbone(inputs.transpose(0, 1), masks))
         sides = outputs.chunk(2, dim=-1) if len(self._sides) == 2 else (outputs, -outputs)
-        return self.objective(*sides, self._targets[self._members, indices])
+        losses = self.objective.row_losses(*sides, self._targets[self._seeds, indices])
+        return (losses if self._row_weights is None else losses * self._row_weights[indices]).sum(
+            -1
+        )
 
     def _backbone(self, activity: Tensor, masks: Tensor | None) -> Tensor:
         linear = [self._pair(name) for name in self._hidden]
@@ -80,20 +93,20 @@ class StackedMembers:
         return self.parameters[f"{layer}.weight"], self.parameters[f"{layer}.bias"]
 
     def weights(self) -> list[State]:
-        return self._by_member(to_arrays(self.parameters))
+        return self._by_seed(to_arrays(self.parameters))
 
     def loss_states(self) -> list[State]:
         state = to_arrays(self.objective.state_dict())
-        return self._by_member({name: array[:, 0] for name, array in state.items()})
+        return self._by_seed({name: array[:, 0] for name, array in state.items()})
 
     def set_label_weights(self, weights: list[np.ndarray]) -> None:
         new = torch.from_numpy(np.stack(weights, axis=1)[:, :, None])
         self.objective.get_buffer("label_weights").copy_(new)
 
-    def _by_member(self, state: State) -> list[State]:
+    def _by_seed(self, state: State) -> list[State]:
         return [
-            {name: array[member, ...].copy() for name, array in state.items()}
-            for member in range(len(self._members))
+            {name: array[seed, ...].copy() for name, array in state.items()}
+            for seed in range(len(self._seeds))
         ]
 
 
@@ -110,8 +123,8 @@ def _shares_over_time(settings: NetworkSettings) -> np.ndarray:
     return np.tril((1.0 - settings.output_leak) ** abs(steps[:, None] - steps)).astype(np.float32)
 
 
-def _stacked_loss(losses: list[nn.Module]) -> nn.Module:
-    """The first of these built-in losses, made to serve (members, rows, labels)."""
+def _stacked_loss(losses: list[Any]) -> Any:
+    """The first of these built-in losses, made to serve (seeds, rows, labels)."""
     first = losses[0]
     weights = [loss.get_buffer("label_weights") for loss in losses]
     first.label_weights = torch.stack(weights, dim=1)[:, :, None]

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import torch
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfTransformer
@@ -10,7 +9,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from dosa import InputError
 from dosa._numerics.thresholds import tune_thresholds
-from dosa.baselines import MLP, CosineKernelRidge, ExtraTrees, TfidfLogistic, extra_trees, mlp
+from dosa.base import Task
+from dosa.baselines import MLP, CosineKernelRidge, ExtraTrees, TfidfLogistic, extra_trees
 from dosa.metrics import mean_average_precision
 
 RNG = np.random.default_rng(0)
@@ -18,6 +18,7 @@ WORDS = RNG.poisson(0.2, (300, 12)).astype(float)
 NUMBERS = RNG.normal(size=(300, 4)) * [1, 10, 100, 1]
 Y = (WORDS[:, :2] > 0).astype(int)
 SIGNS = (NUMBERS[:, :2] > 0).astype(int)
+AS_WORDS = np.full(12, "word")
 QUICK = [
     CosineKernelRidge(),
     TfidfLogistic(random_state=0),
@@ -36,7 +37,8 @@ def test_each_learns_whatever_the_storage_and_despite_a_row_of_codes(model, X, l
     spoilt = X[:200].copy()
     spoilt[7] = -9999
     for rows in (X[:200], sparse.csr_array(X[:200]), spoilt):
-        assert model.fit(rows, labels[:200]).score(X[200:], labels[200:]) > 0.85
+        model.fit(rows, labels[:200], feature_kinds="word" if X is WORDS else "number")
+        assert model.score(X[200:], labels[200:]) > 0.85
 
 
 def test_sparse_rows_are_never_made_dense_as_a_whole(model, monkeypatch):
@@ -47,7 +49,8 @@ def test_sparse_rows_are_never_made_dense_as_a_whole(model, monkeypatch):
         return toarray(rows, *arguments, **keywords)
 
     monkeypatch.setattr(sparse.csr_array, "toarray", guarded)
-    assert model.fit(sparse.csr_array(WORDS), Y).predict(WORDS[:3]).shape == (3, 2)
+    model.fit(sparse.csr_array(WORDS), Y, feature_kinds="word")
+    assert model.predict(WORDS[:3]).shape == (3, 2)
 
 
 def test_constant_labels_stay_so_and_a_single_row_does_not_flood(model):
@@ -61,7 +64,7 @@ def test_the_scores_behind_the_thresholds_are_held_out(model):
     rng = np.random.default_rng(1)
     noise = (rng.random((150, 3)) < 0.3).astype(np.float32)
     rows = rng.normal(size=(150, 100))
-    held_out = model.fit(rows, noise)._fit_and_hold_out(rows, noise)
+    held_out = model.fit(rows, noise)._fit_and_hold_out(Task(rows, noise))
     assert mean_average_precision(noise, held_out) < 0.45
     assert mean_average_precision(noise, model.decision_function(rows)) > 0.7
     np.testing.assert_allclose(model.thresholds_, tune_thresholds(held_out, noise)[0])
@@ -75,10 +78,11 @@ def test_kernel_ridge_equals_a_solve_for_each_row_left_out():
         coefficients = np.linalg.solve(K[train][:, train] + np.eye(train.sum()), centred[train])
         return K[row, train] @ coefficients + Y.mean(axis=0)
 
-    model, some = CosineKernelRidge(ridge=1, gamma=2).fit(sparse.csr_array(WORDS), Y), [0, 9, 299]
+    model, some = CosineKernelRidge(ridge=1, gamma=2), [0, 9, 299]
+    model.fit(sparse.csr_array(WORDS), Y, feature_kinds="word")
     left_out = [predict(row, np.arange(300) != row) for row in some]
     whole = [predict(row, np.ones(300, bool)) for row in some]
-    held_out = model._fit_and_hold_out(WORDS, Y.astype(np.float32))
+    held_out = model._fit_and_hold_out(Task(WORDS, Y.astype(np.float32), feature_kinds=AS_WORDS))
     np.testing.assert_allclose(held_out[some], left_out, atol=1e-4)
     scores = model.decision_function(WORDS[some]) + model.thresholds_
     np.testing.assert_allclose(scores, whole, atol=1e-4)
@@ -93,19 +97,8 @@ def test_kernel_ridge_refuses_rows_past_its_memory():
 def test_logistic_equals_scikit_learns_on_tf_idf():
     rows = TfidfTransformer().fit_transform(np.log1p(WORDS))
     reference = LogisticRegression(C=0.5, class_weight="balanced", solver="liblinear")
-    model = TfidfLogistic(C=0.5).fit(WORDS, Y)
+    model = TfidfLogistic(C=0.5).fit(WORDS, Y, feature_kinds="word")
     np.testing.assert_allclose(model.coef_[:, 1], reference.fit(rows, Y[:, 1]).coef_[0], atol=0.05)
-
-
-def test_the_mlps_gradients_are_torchs():
-    layers = mlp._first_layers(12, 5, Y, np.random.default_rng(1))
-    mask = mlp._dropout_mask((300, 5), 0.4, np.random.default_rng(2))
-    W, b, V, c = tensors = [torch.tensor(array, requires_grad=True) for array in layers]
-    logits = ((torch.tensor(WORDS).float() @ W + b).relu() * torch.tensor(mask)) @ V + c
-    loss = torch.nn.BCEWithLogitsLoss(reduction="sum")(logits, torch.tensor(Y).float()) / 300
-    ours = mlp._gradients(layers, sparse.csr_array(WORDS), Y, mask)
-    for gradient, expected in zip(ours, torch.autograd.grad(loss, tensors), strict=True):
-        np.testing.assert_allclose(gradient, expected, atol=1e-5)
 
 
 def test_a_compact_tree_predicts_as_scikit_learns():

@@ -181,7 +181,7 @@ def test_l3a_equals_one_weighted_ridge_regression_on_all_tasks(protocol):
     H, targets, weights, positives, W = [], [], [], [], np.zeros((40, 0))
     for rows, labels in PROTOCOLS[protocol]:
         model.fit_task(X[rows], Y[rows][:, labels])
-        H.append(np.maximum(model.feature_weights_.unit_rows(X[rows]) @ model.projection_, 0))
+        H.append(np.maximum(model._unit_rows(X[rows]) @ model.projection_, 0))
         y = np.hstack([1 / (1 + np.exp(-H[-1] @ W)) > 0.6, Y[rows][:, labels]])
         positives += Y[rows][:, labels].sum(axis=0).tolist()
         v = np.array(positives) ** -0.5

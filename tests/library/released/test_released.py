@@ -1,4 +1,4 @@
-"""What release 0.1.0 offered and pickled still works. Its folder is never rewritten."""
+"""What each release offered and pickled still works. Their folders are never rewritten."""
 
 import gzip
 import json
@@ -14,58 +14,76 @@ from sklearn.base import clone
 
 import dosa
 
-FOLDER = Path(__file__).with_name("0.1.0")
-NAMES = json.loads((FOLDER / "names.json").read_text())
-with np.load(FOLDER / "recorded.npz") as arrays:
-    RECORDED = dict(arrays)
-X = RECORDED["X"]
+HERE = Path(__file__).parent
+RELEASES = ["0.1.0", "0.2.0"]
+NAMES = {release: json.loads((HERE / release / "names.json").read_text()) for release in RELEASES}
+RECORDED = {release: dict(np.load(HERE / release / "recorded.npz")) for release in RELEASES}
+X = RECORDED["0.1.0"]["X"]
 Y = (X > 0).astype(int)
-ESTIMATORS = sorted(RECORDED.keys() - {"X", "words", "Preprocessor"})
+ESTIMATORS = [
+    (release, name)
+    for release in RELEASES
+    for name in sorted(RECORDED[release].keys() - {"X", "counts", "words", "Preprocessor"})
+]
+each_release = pytest.mark.parametrize("release", RELEASES)
 
 
-def unpickle(name):
-    return pickle.loads(gzip.decompress((FOLDER / f"{name}.pkl.gz").read_bytes()))
+def unpickle(release, name):
+    return pickle.loads(gzip.decompress((HERE / release / f"{name}.pkl.gz").read_bytes()))
 
 
-def assert_scores_as_recorded(model, name):
-    agrees = np.isclose(model.decision_function(X), RECORDED[name], rtol=1e-4, atol=1e-5)
+def rows_of(name):
+    return RECORDED["0.2.0"]["counts"] if name.endswith(".words") else X
+
+
+def assert_scores_as_recorded(model, release, name):
+    scores = model.decision_function(rows_of(name))
+    agrees = np.isclose(scores, RECORDED[release][name], rtol=1e-4, atol=1e-5)
     assert agrees.mean() > 0.95  # rounding on another processor can flip a spike
 
 
-@pytest.mark.parametrize("name", ESTIMATORS)
-def test_a_pickle_scores_as_recorded_and_goes_on_learning(name):
-    model = unpickle(name)
-    assert isinstance(model, getattr(dosa, name, None) or getattr(dosa.baselines, name))
-    assert_scores_as_recorded(model, name)
-    assert_scores_as_recorded(pickle.loads(pickle.dumps(model)), name)
-    assert model.score(X, Y[:, :3]) == pytest.approx(
-        dosa.metrics.macro_f1(Y[:, :3], RECORDED[name] > 0), abs=0.05
-    )
-    assert clone(model).fit(X, Y).predict(X).shape == Y.shape
+@pytest.mark.parametrize(("release", "name"), ESTIMATORS)
+def test_a_pickle_scores_as_recorded_and_goes_on_learning(release, name):
+    model, rows, said = unpickle(release, name), rows_of(name), RECORDED[release][name] > 0
+    assert type(model).__name__ == name.partition(".")[0]
+    assert_scores_as_recorded(model, release, name)
+    assert_scores_as_recorded(pickle.loads(pickle.dumps(model)), release, name)
+    expected = dosa.metrics.macro_f1(Y[:, :3], said)
+    assert model.score(rows, Y[:, :3]) == pytest.approx(expected, abs=0.05)
+    assert clone(model).fit(rows, Y).predict(rows).shape == Y.shape
     if hasattr(model, "fit_task"):
-        model.fit_task(X, Y[:, 3:], labels=["new"])
+        model.fit_task(rows, Y[:, 3:], labels=["new"])
         assert (model.n_tasks_, model.label_names_[2:]) == (3, ["label2", "new"])
-        kept = model.predict(X)[:, :3] == (RECORDED[name] > 0)
+        kept = model.predict(rows)[:, :3] == said
         assert kept.mean() > 0.7 or name == "CIFDMClassifier"  # its merge trains them anew
 
 
-@pytest.mark.parametrize("name", [name for name in ESTIMATORS if name.endswith("Classifier")])
-def test_a_pickle_can_become_a_saved_model(name, tmp_path):
-    dosa.save_model(unpickle(name), tmp_path / "model.dosa")
-    assert_scores_as_recorded(dosa.load_model(tmp_path / "model.dosa"), name)
+@pytest.mark.parametrize(
+    ("release", "name"), [each for each in ESTIMATORS if "Classifier" in each[1]]
+)
+def test_a_pickle_can_become_a_saved_model(release, name, tmp_path):
+    dosa.save_model(unpickle(release, name), tmp_path / "model.dosa")
+    assert_scores_as_recorded(dosa.load_model(tmp_path / "model.dosa"), release, name)
 
 
-def test_a_pickle_keeps_its_positive_class():
-    model = unpickle("words")
-    assert_scores_as_recorded(model, "words")
+@pytest.mark.parametrize("name", ["DOSAClassifier.recommended", "DOSAClassifier.recommended.words"])
+def test_a_saved_model_keeps_its_standard_scores_or_tf_idf(name):
+    assert_scores_as_recorded(dosa.load_model(HERE / "0.2.0" / f"{name}.dosa"), "0.2.0", name)
+
+
+@each_release
+def test_a_pickle_keeps_its_positive_class(release):
+    model = unpickle(release, "words")
+    assert_scores_as_recorded(model, release, "words")
     model.fit_task(X[:5], ["spam"] * 5, labels=["label0"])
     assert model.classes_.tolist() == ["ham", "spam"]
 
 
-def test_a_pickled_preprocessor_encodes_as_recorded():
-    rows = FOLDER.parents[1] / "io" / "saved_models" / "rows.csv"
+@each_release
+def test_a_pickled_preprocessor_encodes_as_recorded(release):
+    rows = HERE.parent / "io" / "saved_models" / "rows.csv"
     np.testing.assert_array_equal(
-        unpickle("Preprocessor").transform(rows), RECORDED["Preprocessor"]
+        unpickle(release, "Preprocessor").transform(rows), RECORDED[release]["Preprocessor"]
     )
 
 
@@ -77,11 +95,12 @@ def test_every_module_can_be_imported():
             return True
         return False
 
-    assert list(filter(is_gone, NAMES["modules"])) == []
+    assert list(filter(is_gone, NAMES["0.1.0"]["modules"])) == []
 
 
-def test_every_offered_name_takes_its_arguments():
-    for path, arguments in NAMES["offered"].items():
+@each_release
+def test_every_offered_name_takes_its_arguments(release):
+    for path, arguments in NAMES[release]["offered"].items():
         found = resolve_name(path)
         if arguments:
             assert set(arguments.split()) <= signature(found).parameters.keys(), path

@@ -1,4 +1,4 @@
-"""Writes this folder's 0.1.0/. Run it with that release's Python, from outside any checkout."""
+"""Writes a release's folder here. Run it with that release's Python, from outside any checkout."""
 
 import gzip
 import inspect
@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+from sklearn.base import clone
 
 import dosa
 
@@ -34,15 +35,41 @@ def estimators():
     }
 
 
+def later_estimators():
+    """What 0.2.0 added. A name that ends in "words" is fitted on counts."""
+    from dosa import baselines, continual
+
+    network = dosa.SEAClassifier.recommended(n_neurons=8, n_epochs=20)
+    added = {
+        "DOSAClassifier.recommended": dosa.DOSAClassifier.recommended(n_neurons=8),
+        "CosineKernelRidge": baselines.CosineKernelRidge(),
+        "TfidfLogistic": baselines.TfidfLogistic(),
+        "MLP": baselines.MLP(n_neurons=8),
+        "L3A": continual.L3A(n_neurons=16),
+        "Replay": continual.Replay(network, rows_per_label=3),
+    }
+    added |= {f"{name}.words": clone(model) for name, model in added.items()}
+    added |= {name: getattr(continual, name)(network) for name in ("FineTuning", "LwF", "EWC")}
+    added["ExtraTrees"] = baselines.ExtraTrees(n_trees=3)
+    added["TunedLogistic.robust"] = baselines.TunedLogistic(scaling="robust")
+    for model in added.values():
+        model.set_params(**{"random_state": 0} if hasattr(model, "random_state") else {})
+    return added
+
+
 def write_pickles(folder):
     X = np.random.default_rng(0).normal(size=(60, 4))
     Y, objects, recorded = (X > 0).astype(int), {}, {"X": X}
-    for name, model in estimators().items():
+    recorded["counts"] = np.hstack([Y, np.random.default_rng(1).poisson(0.05, (60, 80))])
+    for name, model in (estimators() | later_estimators()).items():
+        rows = recorded["counts"] if name.endswith(".words") else X
         if hasattr(model, "fit_task"):
-            model.fit_task(X[:30], Y[:30, :2]).fit_task(X[30:], Y[30:, 2:3])
+            model.fit_task(rows[:30], Y[:30, :2]).fit_task(rows[30:], Y[30:, 2:3])
         else:
-            model.fit(X, Y[:, :3])
-        objects[name], recorded[name] = model, model.decision_function(X)
+            model.fit(rows, Y[:, :3])
+        objects[name], recorded[name] = model, model.decision_function(rows)
+        if name.startswith("DOSAClassifier.recommended"):
+            dosa.save_model(model, folder / f"{name}.dosa")
     words = np.where(Y[:, 0], "spam", "ham")
     objects["words"] = estimators()["SEAClassifier"].fit(X, words)
     recorded["words"] = objects["words"].decision_function(X)
@@ -54,7 +81,7 @@ def write_pickles(folder):
 
 
 def write_names(folder):
-    """Every module, and the arguments of what a module exports or the docs name."""
+    """The arguments of what a module exports or the docs name."""
     modules = ["dosa", *(found.name for found in pkgutil.walk_packages(dosa.__path__, "dosa."))]
     paths = {f"{m}.{name}" for m in modules for name in getattr(import_module(m), "__all__", ())}
     root = Path(dosa.__file__).parents[1]
@@ -63,6 +90,7 @@ def write_names(folder):
         paths.update(re.findall(r"(?<![\w./])dosa(?:\.[A-Za-z]\w*)+", text))
         for module, names in re.findall(r"from (dosa[\w.]*) import (.+)", text):
             paths.update(f"{module}.{name.strip()}" for name in names.split(","))
+    paths = {path for path in paths if ".readers." not in path}  # private, though listed
     offered = {}
     for path in sorted(paths.difference(modules)):
         try:
@@ -73,9 +101,7 @@ def write_names(folder):
             inspect.isclass(found) and not issubclass(found, Exception)
         )
         offered[path] = " ".join(inspect.signature(found).parameters) if takes_arguments else ""
-    (folder / "names.json").write_text(
-        json.dumps({"modules": modules, "offered": offered}, indent=0)
-    )
+    (folder / "names.json").write_text(json.dumps({"offered": offered}, indent=0))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import torch
 from scipy import sparse
 
 from dosa import DOSAClassifier, SEAClassifier
-from dosa._numerics.loss_recipes import RECIPES
+from dosa._numerics.loss_switches import LOSSES
 from dosa.losses import MarginLoss
 from dosa.snn.fused.buffers import layer_input, named_views
 from dosa.snn.fused.trainer import FusedTrainer
@@ -16,7 +16,7 @@ from dosa.snn.torch.building import build_network
 from dosa.snn.torch.draws import KeyedWords
 from dosa.snn.torch.encoding import encode
 from dosa.snn.torch.objective import Objective
-from dosa.snn.torch.stacking import StackedMembers
+from dosa.snn.torch.stacking import StackedSeeds
 from dosa.snn.torch.trainer import TorchTrainer
 
 
@@ -33,15 +33,15 @@ def assert_close(found, expected, name, tolerance=1e-4):
     np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance * scale, err_msg=name)
 
 
-def assert_one_batch_agrees(settings, rows, members):
-    (member,) = members
-    n_rows, n_labels = member.targets.shape
-    fused = FusedTrainer(replace(settings, optimizer="sgd"), rows, member)
-    (value,) = fused.run_epoch([np.arange(n_rows)], np.ones(1))
+def assert_one_batch_agrees(settings, rows, starts):
+    (start,) = starts
+    n_rows, n_labels = start.targets.shape
+    fused = FusedTrainer(replace(settings, optimizer="sgd"), rows, start)
+    ((value,),) = fused.run(np.array([[np.arange(n_rows)]]), np.ones(1)[None])
     net, work = fused._net, fused._works[0]
 
-    network = build_network(settings, member.weights, seed=0)
-    objective = Objective(settings, member, torch.device("cpu"))
+    network = build_network(settings, start.weights, seed=0)
+    objective = Objective(settings, start, torch.device("cpu"))
     masks = work.masks[:, : n_rows * settings.n_neurons].reshape(-1, n_rows, settings.n_neurons)
     masks = list(torch.tensor(masks)) if settings.dropout else []
     inputs = torch.tensor(layer_input(net, work, 0, n_rows))
@@ -54,13 +54,13 @@ def assert_one_batch_agrees(settings, rows, members):
     gradients = named_views(net, work.gradient)
     if net.listed:  # the first layer's gradient is never stored, but one step of SGD shows it
         gradients |= {
-            name: member.weights[name] - after
+            name: start.weights[name] - after
             for name, after in fused.weights()[0].items()
             if name.endswith("weight")
         }
-    stacked = StackedMembers(settings, members, torch.device("cpu"))
+    stacked = StackedSeeds(settings, starts, torch.device("cpu"))
     stacked_masks = torch.stack(masks)[:, None] if masks else None
-    stacked_value = stacked.losses(inputs[:, None], stacked_masks, torch.arange(n_rows)[None])
+    stacked_value = stacked.on_inputs(inputs[:, None], stacked_masks, torch.arange(n_rows)[None])
     stacked_value.backward()
     assert stacked_value.item() == pytest.approx(expected.item(), rel=1e-4)
     trained = stacked.parameters | dict(stacked.objective.named_parameters())
@@ -74,7 +74,7 @@ def assert_one_batch_agrees(settings, rows, members):
 
 
 @pytest.mark.parametrize("n_layers", [0, 1, 2, 3])
-@pytest.mark.parametrize("loss", RECIPES)
+@pytest.mark.parametrize("loss", LOSSES)
 def test_outputs_and_every_gradient_agree(job, loss, n_layers):
     assert_one_batch_agrees(*job(loss=loss, n_layers=n_layers))
 
@@ -123,10 +123,10 @@ def test_listed_inputs_agree(job, arguments):
 
 @pytest.mark.parametrize("arguments", [{}, {"dropout": 0.3}, {"readout": "last"}], ids=str)
 def test_listed_spikes_agree(job, arguments):
-    settings, rows, (member,) = job(n_layers=2, n_neurons=70, n_labels=33, **arguments)
+    settings, rows, (start,) = job(n_layers=2, n_neurons=70, n_labels=33, **arguments)
     for layer in (0, 2):
-        member.weights[f"backbone.{layer}.bias"] -= 1.5
-    _, work = assert_one_batch_agrees(settings, rows, [member])
+        start.weights[f"backbone.{layer}.bias"] -= 1.5
+    _, work = assert_one_batch_agrees(settings, rows, [start])
     assert work.listed_activity[1].any()
 
 
@@ -189,9 +189,9 @@ def test_whole_fits_agree_on_inputs_that_always_or_never_fire(optimizer, loss, f
     np.testing.assert_allclose(fused.loss_curve_, by_torch.loss_curve_, rtol=1e-4)
 
 
-def test_batched_members_agree_with_separate_fits(job):
-    settings, rows, members = job(
-        n_members=3,
+def test_batched_seeds_agree_with_separate_fits(job):
+    settings, rows, starts = job(
+        n_seeds=3,
         n_rows=40,
         batch_size=16,
         dropout=0.2,
@@ -201,11 +201,13 @@ def test_batched_members_agree_with_separate_fits(job):
     )
     rates = np.array([1e-3, 2e-3, 1e-3])
     orders = [np.random.default_rng(seed).permutation(40) for seed in range(3)]
-    together = TorchTrainer(settings, rows, members)
-    losses = together.run_epoch(orders, rates)
-    for index, member in enumerate(members):
-        alone = TorchTrainer(settings, rows, [member])
-        assert alone.run_epoch([orders[index]], rates) == pytest.approx([losses[index]], rel=1e-5)
+    together = TorchTrainer(settings, rows, starts)
+    losses = together.run(np.array([orders]), rates[None])[0]
+    for index, start in enumerate(starts):
+        alone = TorchTrainer(settings, rows, [start])
+        assert alone.run(np.array([[orders[index]]]), rates[None])[0] == pytest.approx(
+            [losses[index]], rel=1e-5
+        )
         found = together.weights()[index] | together.loss_states()[index]
         for name, array in (alone.weights()[0] | alone.loss_states()[0]).items():
             assert found[name].shape == array.shape

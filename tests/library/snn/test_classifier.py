@@ -91,7 +91,7 @@ def test_spike_trains_keep_their_timing():
 )
 def test_a_users_loss_trains_the_fused_network_as_a_built_in_one_does(own, built_in):
     model, expected = (quick(loss=loss, n_epochs=2).fit(X, Y) for loss in (own, built_in))
-    assert model._engine() == "fused"
+    assert model.capabilities().engine == "fused"
     np.testing.assert_allclose(model.loss_curve_, expected.loss_curve_, rtol=1e-3)
     if built_in == "mm":
         assert model.margins_ is None

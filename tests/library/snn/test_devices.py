@@ -4,11 +4,11 @@ import torch
 from scipy import sparse
 
 from dosa import DOSAClassifier, SEAClassifier
+from dosa._numerics.epochs import learning_rates
 from dosa._utils.errors import InputError
 from dosa.base import MultiLabelClassifier
 from dosa.losses import MarginLoss
 from dosa.snn.torch import trainer
-from dosa.snn.training import learning_rates
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -17,12 +17,12 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 def on_meta(monkeypatch):
     """Runs an epoch on tensors without data. Reading one back raises, and so does a CPU tensor."""
     optimizer = torch.optim.SGD([torch.zeros(1)])  # the fused ones refuse the meta device
-    monkeypatch.setattr(trainer, "new_optimizer", lambda *arguments, capturable: optimizer)
+    monkeypatch.setattr(torch.optim, "Adam", lambda *arguments, **keywords: optimizer)
 
-    def run(settings, rows, members):
-        orders = [np.arange(len(member.targets)) for member in members]
-        rates = learning_rates(settings, len(orders[0]), 0, 1)
-        return trainer.TorchTrainer(settings, rows, members).queue_epoch(orders, rates)
+    def run(settings, rows, starts):
+        orders = np.tile(np.arange(rows.n_rows), (len(starts), 1))
+        rates = learning_rates(settings.training, rows.n_rows, 0)
+        return trainer.TorchTrainer(settings, rows, starts).queue_epoch(orders, rates)
 
     return run
 
@@ -30,17 +30,17 @@ def on_meta(monkeypatch):
 @pytest.mark.parametrize(
     "arguments",
     [
-        {"n_members": 1},
-        {"n_members": 3, "dropout": 0.2, "input_dropout": 0.2, "weight_decay": 1},
-        {"n_members": 1, "loss": MarginLoss(), "dropout": 0.2},
-        {"n_members": 2, "loss": "mm_exp", "output_leak": 0.5},
-        {"n_members": 2, "loss": "fmm_balanced", "neuron": "relu", "encoder": "direct"},
-        {"n_members": 2, "loss": "bce_weighted", "X": sparse.eye_array(9, format="csr")},
+        {"n_seeds": 1},
+        {"n_seeds": 3, "dropout": 0.2, "input_dropout": 0.2, "weight_decay": 1},
+        {"n_seeds": 1, "loss": MarginLoss(), "dropout": 0.2},
+        {"n_seeds": 2, "loss": "mm_exp", "output_leak": 0.5},
+        {"n_seeds": 2, "loss": "fmm_balanced", "neuron": "relu", "encoder": "direct"},
+        {"n_seeds": 2, "loss": "bce_weighted", "X": sparse.eye_array(9, format="csr")},
     ],
 )
 def test_an_epoch_stays_on_its_device_and_never_waits_for_it(job, on_meta, arguments):
     totals = on_meta(*job(device="meta", batch_size=8, **arguments))
-    assert (totals.device.type, totals.shape) == ("meta", (arguments["n_members"],))
+    assert (totals.device.type, totals.shape) == ("meta", (arguments["n_seeds"],))
 
 
 @pytest.mark.parametrize(
@@ -70,15 +70,15 @@ def test_only_large_fits_are_expected_to_gain_from_a_gpu():
 
 
 @needs_cuda
-@pytest.mark.parametrize("n_members", [1, 3])
-def test_cuda_trains_as_the_cpu_does(n_members):
+@pytest.mark.parametrize("n_seeds", [1, 3])
+def test_cuda_trains_as_the_cpu_does(n_seeds):
     rng = np.random.default_rng(0)
     X, Y = rng.random((70, 12)), rng.random((70, 4)) < 0.3
     curves = []
     for device in ("cpu", "cuda"):
         models = [
             SEAClassifier(n_layers=2, n_epochs=6, engine="torch", device=device, random_state=seed)
-            for seed in range(n_members)
+            for seed in range(n_seeds)
         ]
         for labels in (Y[:, :2], Y[:, 2:]):
             MultiLabelClassifier.fit_together(models, X, labels, afresh=False)

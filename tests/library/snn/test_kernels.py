@@ -96,10 +96,10 @@ def test_spikes_are_independent_draws_at_the_given_rates():
 
 
 def test_training_draws_fresh_spikes_for_every_row_and_epoch(job):
-    settings, rows, (member,) = job(X=np.full((2, 100), 0.5))
-    fused, trains = trainer.FusedTrainer(settings, rows, member), []
+    settings, rows, (start,) = job(X=np.full((2, 100), 0.5))
+    fused, trains = trainer.FusedTrainer(settings, rows, start), []
     for _ in range(2):
-        fused.run_epoch([np.arange(2)], np.zeros(1))
+        fused.run(np.array([[np.arange(2)]]), np.zeros(1)[None])
         spikes = layer_input(fused._net, fused._works[0], 0, 2)
         trains.extend(spikes.swapaxes(0, 1).reshape(2, -1))
     assert np.abs(np.corrcoef(trains) - np.eye(4)).max() < 0.15
@@ -157,14 +157,14 @@ def test_epochs_that_share_a_call_learn_what_single_ones_do(monkeypatch, density
 def test_threads_share_a_wide_fit_and_reach_the_same_weights(job):
     results = []
     for n_jobs in (1, 3):
-        settings, rows, (member,) = job(
+        settings, rows, (start,) = job(
             n_features=400, n_neurons=300, n_layers=1, n_rows=33, optimizer="sgd", n_jobs=n_jobs
         )
-        fused = trainer.FusedTrainer(settings, rows, member)
+        fused = trainer.FusedTrainer(settings, rows, start)
         assert len(fused._works) == n_jobs
         results.append(
             (
-                fused.run_epoch([np.arange(33)], np.full(2, 1e-3)),
+                fused.run(np.array([[np.arange(33)]]), np.full(2, 1e-3)[None]),
                 *fused.weights(),
                 *fused.loss_states(),
             )

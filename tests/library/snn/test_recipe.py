@@ -9,10 +9,9 @@ from scipy import sparse
 from sklearn.base import clone
 
 from dosa import DOSAClassifier, InputError, SEAClassifier, load_model, save_model
-from dosa.snn.folds import folds_of
+from dosa._numerics.epochs import learning_rates
 from dosa.snn.fused.buffers import layer_input
 from dosa.snn.fused.trainer import FusedTrainer
-from dosa.snn.training import learning_rates
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(900, 12))
@@ -57,12 +56,6 @@ def test_thresholds_come_from_rows_that_were_not_trained_on():
     model = small(**memorises).fit(rows, noise)
     assert ((model.predict_proba(rows) > 0.5) == noise).mean() > 0.95
     assert model.thresholds_ < -1.5  # on new rows, saying yes to all is best
-
-
-def test_equal_rows_share_a_fold_however_they_are_stored():
-    folds = folds_of(np.vstack([X[:30], X[:30]]), 3)
-    assert np.bincount(folds).tolist() == [20, 20, 20]
-    np.testing.assert_array_equal(folds[30:], folds_of(sparse.csr_array(X[:30]), 3))
 
 
 @pytest.mark.parametrize(
@@ -118,8 +111,8 @@ def test_weight_decay_shrinks_the_weights_alone():
 
 
 def test_one_cycle_is_torchs():
-    settings = small(batch_size=1, learning_rate=1)._settings()
-    found = np.concatenate([learning_rates(settings, 100, epoch, 5) for epoch in range(5)])
+    settings = small(batch_size=1, learning_rate=1, n_epochs=5)._settings().training
+    found = np.concatenate([learning_rates(settings, 100, epoch) for epoch in range(5)])
     optimizer = torch.optim.SGD([torch.zeros(1)])
     cycle = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1, total_steps=500, div_factor=1e6)
     for rate in found[:-1]:
@@ -132,11 +125,11 @@ def test_one_cycle_is_torchs():
 def test_dropout_drops_its_share_independently_and_keeps_the_mean(job, density):
     cells = 1.0 * (np.arange(2000) < 2000 * density) * np.ones((64, 1))
     shares = {"dropout": 0.25, "input_dropout": 0.4}
-    settings, rows, (member,) = job(
+    settings, rows, (start,) = job(
         X=cells, encoder="direct", n_neurons=200, batch_size=64, **shares
     )
-    fused = FusedTrainer(settings, rows, member)
-    fused.run_epoch([np.arange(64)], np.zeros(1))
+    fused = FusedTrainer(settings, rows, start)
+    fused.run(np.array([[np.arange(64)]]), np.zeros(1)[None])
     inputs = layer_input(fused._net, fused._works[0], 0, 64)[0, :, :200]
     masks = np.vstack([inputs.ravel(), fused._works[0].masks[:, : 64 * 200]])
     assert (masks == 0).mean(axis=1) == pytest.approx([0.4, 0.25, 0.25, 0.25], abs=0.02)
@@ -147,9 +140,9 @@ def test_dropout_drops_its_share_independently_and_keeps_the_mean(job, density):
 
 def test_listed_inputs_fire_at_their_rates_independently_in_each_step(job):
     cells = np.pad(np.tile([1, 0.7, 0.1], (2000, 1)), [(0, 0), (0, 30)])
-    settings, rows, (member,) = job(X=cells, batch_size=2000, n_layers=0)
-    fused = FusedTrainer(settings, rows, member)
-    fused.run_epoch([np.arange(2000)], np.zeros(1))
+    settings, rows, (start,) = job(X=cells, batch_size=2000, n_layers=0)
+    fused = FusedTrainer(settings, rows, start)
+    fused.run(np.array([[np.arange(2000)]]), np.zeros(1)[None])
     spikes = layer_input(fused._net, fused._works[0], 0, 2000)
     assert fused._net.listed
     assert spikes.mean(axis=(0, 1)) == pytest.approx(cells[0], abs=0.015)

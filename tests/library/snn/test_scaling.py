@@ -4,7 +4,8 @@ from scipy import sparse, stats
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from dosa import DOSAClassifier, SEAClassifier
-from dosa.snn.scaling import chosen_scaling, fit_scaler, network_rows
+from dosa._numerics.rows import scaled_rows
+from dosa._numerics.scaling import Scaler
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(300, 8))
@@ -14,22 +15,17 @@ COUNTS = rng.poisson(0.1, (300, 40)).astype(float)
 
 def test_z_scores_are_cut_at_three_and_a_constant_feature_is_zero():
     rows = np.column_stack([np.exp(X), np.full(300, 7)])
-    found = fit_scaler(rows, "zscore").transform(rows)
+    found = Scaler.fit(rows, "zscore").transform(rows)
     np.testing.assert_allclose(found[:, :-1], stats.zscore(np.exp(X)).clip(-3, 3), atol=1e-5)
     assert (found.max(), np.abs(found[:, -1]).max()) == (3, 0)
 
 
 def test_tfidf_is_scikit_learns_of_log_counts():
-    expected = TfidfTransformer(smooth_idf=False).fit_transform(np.log1p(COUNTS)).toarray()
-    scaler = fit_scaler(sparse.csr_array(COUNTS), "tfidf")
+    expected = TfidfTransformer().fit_transform(np.log1p(COUNTS)).toarray()
+    scaler = Scaler.fit(sparse.csr_array(COUNTS), "tfidf")
     np.testing.assert_allclose(scaler.transform(COUNTS), 32 * expected, rtol=1e-5)
-    stored = network_rows(sparse.csr_array(COUNTS), scaler).values
+    stored = scaled_rows(sparse.csr_array(COUNTS), scaler).values
     np.testing.assert_allclose(stored, 32 * expected[expected > 0], rtol=1e-5)
-
-
-def test_auto_goes_by_the_values_not_by_how_they_are_stored():
-    rows = COUNTS, sparse.csr_array(COUNTS), -COUNTS, sparse.csr_array(X**2)
-    assert [chosen_scaling(r, "auto") for r in rows] == ["tfidf", "tfidf", "zscore", "zscore"]
 
 
 def test_float32_and_float64_rows_give_the_same_model_and_predictions():

@@ -51,7 +51,10 @@ def test_old_targets_are_the_models_own_unless_the_task_shows_them(old_labels):
     learner = after_first_task(old_labels=old_labels)
     shown = np.full((300, 3), np.nan, np.float32)
     shown[0] = 0, 1, 1
-    targets, scores = learner._member(Task(X, shown, n_old=2)).targets, learner.decision_function(X)
+    targets, scores = (
+        learner._starting_point(Task(X, shown, n_old=2)).targets,
+        learner.decision_function(X),
+    )
     expected = np.sign(scores) if old_labels == "hard" else scores.clip(-1, 1)
     np.testing.assert_array_equal(targets[1:, :2], expected[1:])
     assert targets[0].tolist() == [-1, 1, 1]
@@ -128,18 +131,18 @@ def test_seeds_that_learn_together_end_near_separate_fits():
     together = learners()
     MultiLabelClassifier.fit_together(together, X[FIRST], Y[FIRST, :2], afresh=False)
     MultiLabelClassifier.fit_together(together, X[SECOND], Y[SECOND, 2:], afresh=False)
-    for member, alone in zip(together, learners(), strict=True):
+    for start, alone in zip(together, learners(), strict=True):
         alone.fit_task(X[FIRST], Y[FIRST, :2]).fit_task(X[SECOND], Y[SECOND, 2:])
-        np.testing.assert_allclose(member.loss_curve_, alone.loss_curve_, rtol=1e-4)
+        np.testing.assert_allclose(start.loss_curve_, alone.loss_curve_, rtol=1e-4)
 
 
 @pytest.mark.parametrize(("old_labels", "rest"), [("ignore", 0), ("negative", -1)])
 def test_shown_cells_beat_soft_targets_and_those_beat_old_labels(old_labels, rest):
     shown = np.float32([[1, np.nan, 1], [np.nan, np.nan, 0]])
-    member = after_first_task(old_labels=old_labels)._member(
+    start = after_first_task(old_labels=old_labels)._starting_point(
         Task(X[:2], shown, n_old=2, arguments={"soft_targets": [[0, 0.75], [np.nan, 0]]})
     )
-    assert member.targets.tolist() == [[1, 0.5, 1], [rest, -1, -1]]
+    assert start.targets.tolist() == [[1, 0.5, 1], [rest, -1, -1]]
 
 
 def test_a_models_own_soft_labels_as_soft_targets_are_distillation():
@@ -181,7 +184,7 @@ def test_squared_gradients_are_those_of_single_rows(engine, kind):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"soft_targets": Y}, r"\(rows, old labels\)"),
+        ({"soft_targets": Y[:, :1]}, r"\(rows, old labels\)"),
         ({"soft_targets": 2 * Y[:, :2]}, "from 0 to 1"),
         ({"penalty": {"head.positive.bais": (1, [0, 0])}}, "Did you mean"),
         ({"penalty": {"head.positive.weight": (1, np.zeros((2, 5)))}}, "must be a pair"),

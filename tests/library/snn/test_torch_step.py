@@ -34,20 +34,20 @@ class Launches(TorchDispatchMode):
         return operation(*args, **kwargs or {})
 
 
-def launches_of_a_step(settings, rows, members):
-    trainer, n_members = TorchTrainer(settings, rows, members), len(members)
-    batch = torch.arange(13).repeat(n_members, 1), torch.arange(n_members), torch.tensor(1e-3)
-    trainer._step(*batch)  # the first also makes the optimiser's state
+def launches_of_a_step(settings, rows, starts):
+    trainer, n_seeds = TorchTrainer(settings, rows, starts), len(starts)
+    batch = torch.arange(13).repeat(n_seeds, 1), torch.tensor(1e-3)
+    trainer.step(*batch)  # the first also makes the optimiser's state
     with Launches() as launches:
-        trainer._step(*batch)
+        trainer.step(*batch)
     return launches.names
 
 
 @pytest.mark.parametrize("loss", ["mm", "fmm", "fmm_grad", "fmm_balanced"])
 def test_the_papers_largest_network_takes_at_most_300_operations_for_any_seeds(job, loss):
     counts = [
-        len(launches_of_a_step(*job(n_layers=5, n_steps=10, loss=loss, n_members=n_members)))
-        for n_members in (1, 5, 40)
+        len(launches_of_a_step(*job(n_layers=5, n_steps=10, loss=loss, n_seeds=n_seeds)))
+        for n_seeds in (1, 5, 40)
     ]
     print(f"{loss}: {counts} operations for 1, 5 and 40 seeds")
     assert 100 < counts[0] <= counts[1] == counts[2] <= 300
@@ -114,21 +114,21 @@ def recorded_graphs(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "start"),
+    ("arguments", "frozen"),
     [
         ({"dropout": 0.2, "input_dropout": 0.1, "weight_decay": 1, "loss": "fmm_balanced"}, {}),
         ({"optimizer": "sgd", "X": sparse.eye_array(13, format="csr"), "neuron": "lif"}, {}),
         ({"encoder": "direct", "readout": "last"}, {"freeze_old": True, "n_old": 2}),
     ],
 )
-def test_replayed_steps_train_exactly_as_plain_ones(job, recorded_graphs, arguments, start):
-    settings, rows, members = job(n_layers=2, n_steps=3, n_members=2, batch_size=5, **arguments)
-    members = [replace(member, **start) for member in members]
-    plain, graphed = (TorchTrainer(settings, rows, members) for _ in range(2))
+def test_replayed_steps_train_exactly_as_plain_ones(job, recorded_graphs, arguments, frozen):
+    settings, rows, starts = job(n_layers=2, n_steps=3, n_seeds=2, batch_size=5, **arguments)
+    starts = [replace(start, **frozen) for start in starts]
+    plain, graphed = (TorchTrainer(settings, rows, starts) for _ in range(2))
     graphed._graphs, rng = recorded_graphs, np.random.default_rng(0)
     for _ in range(5):
-        epoch = [rng.permutation(13) for _ in members], rng.random(3) / 100
-        assert graphed.run_epoch(*epoch) == plain.run_epoch(*epoch)
+        epoch = np.array([[rng.permutation(13) for _ in starts]]), rng.random((1, 3)) / 100
+        assert graphed.run(*epoch) == plain.run(*epoch)
         label_weights = list(rng.random((2, 3, 5), np.float32))
         for trainer in (plain, graphed):
             trainer.set_label_weights(label_weights)
@@ -138,11 +138,11 @@ def test_replayed_steps_train_exactly_as_plain_ones(job, recorded_graphs, argume
 
 
 def test_the_general_path_trains_as_the_stacked_one(job):
-    settings, rows, members = job(batch_size=5, dropout=0.2, input_dropout=0.1, weight_decay=1)
-    stacked = TorchTrainer(settings, rows, members)
-    general = TorchTrainer(replace(settings, surrogate=surrogate.Sigmoid()), rows, members)
-    epoch = [np.arange(13)], np.full(3, 1e-3)
-    assert stacked.run_epoch(*epoch) == pytest.approx(general.run_epoch(*epoch), rel=1e-5)
+    settings, rows, starts = job(batch_size=5, dropout=0.2, input_dropout=0.1, weight_decay=1)
+    stacked = TorchTrainer(settings, rows, starts)
+    general = TorchTrainer(replace(settings, surrogate=surrogate.Sigmoid()), rows, starts)
+    epoch = np.arange(13)[None, None], np.full((1, 3), 1e-3)
+    assert stacked.run(*epoch)[0] == pytest.approx(general.run(*epoch)[0], rel=1e-5)
     for name, array in general.weights()[0].items():
         np.testing.assert_allclose(stacked.weights()[0][name], array, atol=1e-5, err_msg=name)
 

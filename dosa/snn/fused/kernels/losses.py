@@ -15,7 +15,7 @@ from dosa._numerics.lanes import (
     total,
     zeros,
 )
-from dosa._numerics.loss_recipes import LossRecipe
+from dosa._numerics.loss_switches import LossSwitches
 from dosa.snn.fused.kernels.structures import LossArrays, Net, Work
 
 
@@ -36,21 +36,21 @@ def loss_gradient(net: Net, work: Work, loss: LossArrays, indices: np.ndarray) -
     for row in range(len(indices)):
         positive, negative = work.outputs[0, row], work.outputs[1, row]
         targets = loss.targets[indices[row]]
-        scale = 1.0
-        if loss.recipe.per_row or loss.recipe.exponential:
-            row_value, scale = _row_term(loss.recipe, positive, negative, targets, margins)
-            value += row_value
+        scale = row_weight = np.float64(loss.row_weights[indices[row]])
+        if loss.switches.per_row or loss.switches.exponential:
+            row_value, scale = _row_term(loss.switches, positive, negative, targets, margins)
+            value, scale = value + row_weight * row_value, row_weight * scale
         for at in range(0, width, 8):
             difference = load(positive, at, 8) - load(negative, at, 8)
             target, margin = load(targets, at, 8), load(margins, at, 8)
             weight = load(loss.weights[0], at, 8) * (target > 0)
             weight = (weight + load(loss.weights[1], at, 8) * (target < 0)) * scale
-            reward = load(loss.weights[2], at, 8) * (weight > 0)
+            reward = load(loss.weights[2], at, 8) * (weight > 0) * row_weight
             d_difference, d_margin, cells = zeros(8), 0 - reward, cells - reward * margin
             # A soft target counts for both answers, and a hard one only for its own.
             sign = (target > 0) - (target < 0)
             for _ in range(1 + loss.has_soft_targets):
-                term, d_term = _cell_term(loss.recipe, sign * difference, margin)
+                term, d_term = _cell_term(loss.switches, sign, difference, margin)
                 share = weight * fma(sign, target, 1) * 0.5
                 d_difference, d_margin = (
                     fma(share * sign, d_term, d_difference),
@@ -60,35 +60,46 @@ def loss_gradient(net: Net, work: Work, loss: LossArrays, indices: np.ndarray) -
             store(work.d_outputs[0, row], at, d_difference)
             store(work.d_outputs[1, row], at, 0 - d_difference)
             store(d_margins, at, load(d_margins, at, 8) + d_margin)
-    return value if loss.recipe.per_row or loss.recipe.exponential else total(cells)
+    return value if loss.switches.per_row or loss.switches.exponential else total(cells)
 
 
 @inlined
-def _cell_term(recipe: LossRecipe, confidence: Any, margin: Any) -> Any:
+def _cell_term(switches: LossSwitches, sign: Any, difference: Any, margin: Any) -> Any:
     """A cell's term, and its gradient in the confidence ζ = y · (y⁺ − y⁻), for the margin b.
 
     cross-entropy  −log p, with p = (2 + ζ) / 4 kept off 0 and 1; if focal, times (1 − p)²
+    asymmetric     for y = −1, −q⁴ log(1 − q) instead, with q = max(1 − p − m, 0)
     margin         (ζ − b)²; with importance, times f = max(exp(b − ζ), floor)
     """
-    if recipe.cross_entropy:
-        gain = (1 - 2 * recipe.probability_floor) / 4
+    confidence = sign * difference
+    if switches.cross_entropy:
+        gain = (1 - 2 * switches.probability_floor) / 4
         p = 0.5 + confidence * gain
+        if switches.asymmetric:
+            is_no = sign < 0
+            p = min(fma(is_no, switches.probability_margin, p), 1)
+            q, surprise = 1 - p, 0 - log(p)
+            cube = is_no * q * q * q
+            focus = fma(cube, q, 1 - is_no)
+            return focus * surprise, (0 - gain) * fma(4 * cube, surprise, focus / p)
         surprise = 0 - log(p)
-        if recipe.importance:
+        if switches.importance:
             q = 1 - p
             return q * q * surprise, (0 - q) * (2 * surprise + q / p) * gain
         return surprise, -gain / p
     gap = confidence - margin
-    if not recipe.importance or recipe.per_row:
+    if not switches.importance or switches.per_row:
         return gap * gap, gap + gap
-    factor = max(exp(0 - gap), recipe.factor_floor)
+    factor = max(exp(0 - gap), switches.factor_floor)
     term, d_term = factor * gap * gap, factor * (gap + gap)
-    return term, d_term if recipe.stop_gradient else d_term - term * (factor > recipe.factor_floor)
+    return term, d_term if switches.stop_gradient else d_term - term * (
+        factor > switches.factor_floor
+    )
 
 
 @helper
 def _row_term(
-    recipe: LossRecipe,
+    switches: LossSwitches,
     positive: np.ndarray,
     negative: np.ndarray,
     targets: np.ndarray,
@@ -104,8 +115,8 @@ def _row_term(
             share = (1 + side * targets[label]) / 2 if targets[label] else 0.0
             gap = side * (positive[label] - negative[label]) - margins[label]
             squares += share * gap * gap
-            factors += share * max(np.exp(-gap), recipe.factor_floor)
-    if recipe.per_row:
+            factors += share * max(np.exp(-gap), switches.factor_floor)
+    if switches.per_row:
         return factors * squares, factors
-    d_squares = np.exp(min(squares, recipe.largest_exponent))
-    return d_squares * (1 + max(squares - recipe.largest_exponent, 0.0)), d_squares
+    d_squares = np.exp(min(squares, switches.largest_exponent))
+    return d_squares * (1 + max(squares - switches.largest_exponent, 0.0)), d_squares

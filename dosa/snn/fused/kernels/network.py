@@ -35,7 +35,7 @@ def forward(net: Net, work: Work, rows: ScaledRows, indices: np.ndarray, keys: n
     n_rows, n_steps = with_idle_rows(net, len(indices)), net.n_steps
     for layer in range(net.n_hidden + 1):
         width, is_head = net.layers[layer, 1], layer == net.n_hidden
-        currents, span = work.readout if is_head else work.potentials[layer], n_rows * width
+        currents, span = work.head_currents if is_head else work.potentials[layer], n_rows * width
         if layer and is_head and net.pooled:  # the head is linear, so its input can be pooled
             n_steps, size = 1, n_rows * net.layers[layer, 0]
             pool_steps(work.activity[layer - 1], net.pooling, size, work.pooled)
@@ -93,7 +93,7 @@ def _fill_currents(
 @helper
 def backward(net: Net, work: Work, n_real_rows: int) -> None:
     """From `work.d_outputs` to `work.gradient`. A layer's gradients overwrite its activity."""
-    n_rows, d_currents = with_idle_rows(net, n_real_rows), work.readout
+    n_rows, d_currents = with_idle_rows(net, n_real_rows), work.head_currents
     _read_d_outputs(net, work, n_real_rows)
     span = n_rows * net.layers[-1, 1]
     accumulate_backward((d_currents, work.scratch), _output_steps(net), span, net.retention)

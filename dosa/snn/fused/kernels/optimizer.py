@@ -37,7 +37,10 @@ def update(
     if net.listed:
         n_features, width, _ = net.layers[0]
         first, now = n_features * width, optimizer.steps[1] + 1
-        starts, d_currents = work.by_column[0], work.activity[0] if net.n_hidden else work.readout
+        starts, d_currents = (
+            work.by_column[0],
+            work.activity[0] if net.n_hidden else work.head_currents,
+        )
         _note_step(optimizer.missed, now, rate, correction, decay)
         optimizer.steps[1] = now
         for feature in range(n_features):

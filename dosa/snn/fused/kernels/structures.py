@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dosa._numerics.loss_recipes import LossRecipe
+from dosa._numerics.loss_switches import LossSwitches
 
 SparseMatrix = tuple[np.ndarray, np.ndarray, np.ndarray]  # starts, columns, values
 
@@ -51,7 +51,7 @@ class Work(NamedTuple):
     fired: np.ndarray  # the latest layer's activity, in bytes
     masks: np.ndarray  # of the dropout, (hidden layers, rows × width)
     pooled: np.ndarray
-    readout: np.ndarray
+    head_currents: np.ndarray
     scratch: np.ndarray
     transposed: np.ndarray
     no_bias: np.ndarray
@@ -63,9 +63,10 @@ class Work(NamedTuple):
 class LossArrays(NamedTuple):
     """The defaults, here and below, stand in where a stage is not run."""
 
-    recipe: LossRecipe = LossRecipe()
+    switches: LossSwitches = LossSwitches()
     targets: np.ndarray = np.empty((0, 0), np.float32)
     weights: np.ndarray = np.empty((0, 0), np.float32)
+    row_weights: np.ndarray = np.empty(0, np.float32)
     has_soft_targets: bool = False
     curves: np.ndarray = np.empty((0, 0))  # a row for each epoch of a call: its loss, the margins
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 
-class LossRecipe(NamedTuple):
+class LossSwitches(NamedTuple):
     """See `dosa.losses.MarginLoss` and `dosa.losses.CrossEntropyLoss`."""
 
     importance: bool = False
@@ -19,22 +19,25 @@ class LossRecipe(NamedTuple):
     factor_floor: float = 1e-3
     largest_exponent: float = 30.0  # the square of e**30 still fits Adam's float32
     probability_floor: float = 1e-4
+    asymmetric: bool = False
+    probability_margin: float = 0.05
 
 
-_FMM = LossRecipe(importance=True, trained_margin=True)
-RECIPES = {
-    "mm": LossRecipe(),
+_FMM = LossSwitches(importance=True, trained_margin=True)
+LOSSES = {
+    "mm": LossSwitches(),
     "fmm": _FMM,
     "fmm_grad": _FMM._replace(stop_gradient=False),
-    "mm_exp": LossRecipe(exponential=True),
+    "mm_exp": LossSwitches(exponential=True),
     "fmm_row": _FMM._replace(per_row=True),
-    "mm_trained": LossRecipe(trained_margin=True),
-    "fmm_fixed": LossRecipe(importance=True),
+    "mm_trained": LossSwitches(trained_margin=True),
+    "fmm_fixed": LossSwitches(importance=True),
     "fmm_balanced": _FMM._replace(balanced=True),
     "fmm_online": _FMM._replace(balanced=True, online=True),
-    "bce": LossRecipe(cross_entropy=True),
-    "bce_weighted": LossRecipe(cross_entropy=True, balanced=True),
-    "focal": LossRecipe(cross_entropy=True, importance=True),
+    "bce": LossSwitches(cross_entropy=True),
+    "bce_weighted": LossSwitches(cross_entropy=True, balanced=True),
+    "focal": LossSwitches(cross_entropy=True, importance=True),
+    "asl": LossSwitches(cross_entropy=True, asymmetric=True),
 }
 
 
@@ -44,7 +47,7 @@ def label_shares(targets: np.ndarray) -> np.ndarray:
 
 
 def label_weights(
-    recipe: LossRecipe, targets: np.ndarray, f1: np.ndarray | None = None
+    switches: LossSwitches, targets: np.ndarray, f1: np.ndarray | None = None
 ) -> np.ndarray:
     """(3, labels): the weight of a positive cell, of a negative cell, and the margin's reward.
 
@@ -53,13 +56,13 @@ def label_weights(
     of always saying yes, which stands in while no held-out `f1` is known.
     """
     weights = np.zeros((3, targets.shape[1]), np.float32)
-    if not recipe.balanced:
+    if not switches.balanced:
         weights[:2] = 1
         return weights
     threshold = share = label_shares(targets)
-    if not recipe.cross_entropy:
+    if not switches.cross_entropy:
         threshold = np.maximum(share / (1 + share), 0 if f1 is None else f1 / 2)
-        weights[2] = recipe.trained_margin / np.sqrt(share)
+        weights[2] = switches.trained_margin / np.sqrt(share)
     mean = share * (1 - threshold) + (1 - share) * threshold
     weights[:2] = (1 - threshold) / mean, threshold / mean
     return weights
