@@ -27,7 +27,7 @@ def main() -> None:
         scores = truth + random.normal(size=(N_SEEDS, *shape)).astype(np.float32)
         seconds = {}
         for metric in ("macro_f1", resampling.MAP):
-            picks = row_picks(name, len(truth), resampling.affordable_draws(metric, truth.size, 1))
+            picks = row_picks(name, len(truth), resampling.affordable_draws(metric, truth.size))
             start = time.process_time()
             if metric == resampling.MAP:
                 drawn = [resampling.mean_average_precision(picks, truth, each) for each in scores]

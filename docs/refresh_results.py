@@ -3,19 +3,19 @@
     DOSA_RUN=extended,benchmark dvc repro
     python docs/refresh_results.py [STUDY_FOLDER]
 
-In docs/results.md, docs/leaderboard.md and README.md, the text between `<!-- report: NAME -->` and
-`<!-- end -->` is replaced. NAME is a file of reports/, `headlines` or `provenance`.
+In README.md and under docs/, the text between `<!-- report: NAME -->` and `<!-- end -->` is
+replaced. NAME is a file of reports/, `headlines` (five findings) or `provenance`.
 """
 
 import argparse
 import json
+import os
 import re
 import sys
 from pathlib import Path
 
-BLOCK = re.compile(r"(<!-- report: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
+BLOCK = re.compile(r"<!-- report: (\S+) -->\n.*?<!-- end -->", re.DOTALL)
 REPOSITORY = Path(__file__).parents[1]
-PAGES = ("docs/results.md", "docs/leaderboard.md", "README.md")
 FULL_RUN = "`DOSA_RUN=extended,benchmark dvc repro`"
 
 
@@ -26,23 +26,25 @@ def refresh(study: Path, repository: Path = REPOSITORY) -> None:
         sys.exit(f"Some fits of that run did not finish. Run {FULL_RUN} again.")
     files: dict[Path, bytes] = {}
 
-    def content(name: str) -> str:
+    def content(name: str, page: Path) -> str:
         if name == "provenance":
             return _provenance(json.loads((study / "results" / "provenance.json").read_bytes()))
         if name == "headlines":
-            leads = re.findall(r"^- \*\*(.*?)\*\*", content("findings.md"), re.MULTILINE)
-            return "".join(f"- {lead}\n" for lead in leads)
+            return content("headlines.md", page)
         source = reports / name
         if source.suffix != ".png":
             return source.read_text("utf-8")
         files[images / source.name] = source.read_bytes()
-        return f"![{source.stem}](images/results/{source.name})\n"
+        path = Path(os.path.relpath(images / source.name, page.parent)).as_posix()
+        return f"![{source.stem}]({path})\n"
 
     try:
-        for page in (repository / name for name in PAGES):
-            text = page.read_text("utf-8")
-            text = BLOCK.sub(lambda block: f"{block[1]}{content(block[2])}\n{block[3]}", text)
-            files[page] = text.encode()
+        for page in [repository / "README.md", *repository.glob("docs/**/*.md")]:
+            parts = BLOCK.split(page.read_text("utf-8"))
+            for at in range(1, len(parts), 2):
+                name = parts[at]
+                parts[at] = f"<!-- report: {name} -->\n{content(name, page)}\n<!-- end -->"
+            files |= {page: "".join(parts).encode()} if parts[1:] else {}
     except FileNotFoundError as error:
         sys.exit(f"There is no {error.filename}. Run {FULL_RUN} first.")
     images.mkdir(parents=True, exist_ok=True)

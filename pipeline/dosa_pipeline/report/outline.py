@@ -3,22 +3,13 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
+from dosa_pipeline.report import front
 from dosa_pipeline.report.paper import pages as paper
-from dosa_pipeline.report.paper.names import plain
-from dosa_pipeline.report.render.document import Block, Finding, Link, Links, Page, Section, slug
-from dosa_pipeline.report.sections import (
-    data,
-    incremental,
-    leaderboard,
-    provenance,
-    standings,
-    study,
-)
+from dosa_pipeline.report.render.document import Finding, Link, Page, Section, slug, slugs
+from dosa_pipeline.report.sections import leaderboard, provenance, study
 from dosa_pipeline.report.stats.comparisons import Comparison, comparisons
 from dosa_pipeline.report.stats.runs import Evidence
 from dosa_pipeline.storage.results import Results
-
-NOT_RANKED = "A method that ran on only some of a leaderboard's data sets is ranked in its study."
 
 
 @dataclass(frozen=True)
@@ -27,6 +18,7 @@ class Report:
     leaderboards: Page
     others: list[Page]
     menu: list[Link]
+    findings: list[Finding]  # the weightiest first
 
     @property
     def pages(self) -> list[Page]:
@@ -36,68 +28,63 @@ class Report:
 def outline(results: Results) -> Report:
     evidence = Evidence(results)
     compared = comparisons(evidence)
-    of_paper, of_studies = paper.pages(compared, evidence.missing), _studies(compared)
-    boards = leaderboard.boards(compared)
-    both = [_board(board) for board in boards]
-    full = [whole for _, whole in both]
-    leaderboards = Page("leaderboard.html", "Leaderboards", paper.caveat(boards), full)
+    ours, studies = paper.pages(compared, evidence.missing), _studies(compared)
+    of_paper = next((page for page in ours if page.path == paper.PATH), None)
+    boards = _boards(evidence, compared)
+    lead = "" if boards else leaderboard.HOW_TO_NAME
+    ranked = Page("leaderboard.html", "Leaderboards", lead, list(boards.values()))
     origin = provenance.page(evidence, compared)
+    evidence.progress.close()
 
-    findings = [finding for page in of_paper for finding in page.findings]
-    for board, section in zip(boards, full, strict=True):
-        findings += () if paper.tells_of(board) else section.findings
-    links = Links([Link(page.path, page.title, _gist(page, bool(of_paper))) for page in of_studies])
-    sections = [*(brief for brief, _ in both), Section("Studies", [NOT_RANKED, links], findings)]
-    title, lead = "Study report", ""
-    if any(page.path == "paper.html" for page in of_paper):
-        title, lead = paper.TITLE, paper.SOURCE
-    front = Page("index.html", title, f"{lead} {leaderboards.lead}".strip(), sections)
+    # Built-in data only shows that all works, so it comes last.
+    scored = sorted((each for each in compared if each.scored), key=lambda each: each.is_built_in)
+    rankings = ranked.findings
+    if not boards:
+        names = dict.fromkeys(each.name for each in scored)
+        rankings = [finding for name in names for finding in studies[name].findings]
+    claims = of_paper.findings if of_paper else []
+    findings = claims[:2] + rankings[:2] + claims[2:] + rankings[2:]
+    links = {
+        "The paper's tables and figures": paper.links(of_paper) if of_paper else [],
+        "Leaderboards": [
+            Link(f"{ranked.path}#{slug(each.title)}", each.title) for each in ranked.sections
+        ],
+        "Studies": [_link(page, evidence) for page in studies.values()],
+    }
+    drawn = next((each for each in (*boards, *scored) if each.scored), None)
+    first = front.page(evidence, findings, drawn, bool(of_paper), links)
 
-    menu = [Link(page.path, page.title) for page in (leaderboards, *of_paper, origin)]
-    menu.insert(-1, Link("index.html#studies", "Studies"))
+    menu = [Link(page.path, page.title) for page in (*ours, ranked)]
+    menu += [Link("index.html#studies", "Studies"), Link(origin.path, origin.title)]
     warnings = provenance.warnings(evidence)
-    front, leaderboards, *others = (
+    first, ranked, *others = (
         replace(page, warnings=warnings)
-        for page in (front, leaderboards, *of_paper, *of_studies, origin)
+        for page in (first, ranked, *ours, *studies.values(), origin)
     )
-    return Report(front, leaderboards, others, [Link(front.path, "Overview"), *menu])
+    return Report(first, ranked, others, [Link(first.path, "Overview"), *menu], findings)
 
 
-def _gist(page: Page, has_other_findings: bool) -> str:
-    """What a study found, unless the page is full enough and a description will do."""
-    found = " ".join(lead for lead, _ in page.findings)
-    return page.lead if page.lead and has_other_findings else f"{page.lead} {found}".strip()
+def _boards(evidence: Evidence, compared: list[Comparison]) -> dict[Comparison, Section]:
+    named, found = evidence.settings.leaderboards, dict[Comparison, Section]()
+    for key, file in zip(named, slugs(named), strict=True):
+        found |= leaderboard.sections(key, f"leaderboard_{file}", named[key], compared)
+    return found
 
 
-def _board(board: Comparison) -> tuple[Section, Section]:
-    """For the front page, and in full."""
-    title, arms = leaderboard.title(board), leaderboard.shown(board)
-    stem = "leaderboard_" + slug(f"{board.protocol} {board.order if board.order_name else ''}")
-    brief: list[Block] = [leaderboard.table(board, arms, stem, "Leaderboard", plain)]
-    brief += filter(None, [data.caution(board)])
-    whole = [*brief, leaderboard.by_data_set(board, arms, f"{stem}_scores")]
-    if board.protocol == "class_incremental":
-        whole += [incremental.table(board, stem), *incremental.curves(board, stem)]
-    found = standings.leader(board, plain)
-    findings = [Finding(f"{title}, {found.lead}", found.text)] if found else []
-    return Section(title, brief), Section(title, whole, findings)
-
-
-def _studies(compared: list[Comparison]) -> list[Page]:
-    """Two names may have one slug, so the later one's files get a number."""
+def _studies(compared: list[Comparison]) -> dict[str, Page]:
     stems: dict[str, dict[Comparison, str]] = defaultdict(dict)
-    taken: list[str] = []
-    for each in compared:
-        taken.append(_unused("study_" + slug(f"{each.study} {each.order or ''}"), taken))
-        stems[each.study][each] = taken[-1]
-    files: list[str] = []
-    for name in stems:
-        files.append(_unused(slug(name), files))
-    return [
-        study.page(f"studies/{file}.html", own, few_figures=all(map(paper.has_own_figures, own)))
-        for file, own in zip(files, stems.values(), strict=True)
-    ]
+    names = slugs(f"{each.name} {each.order or ''}" for each in compared)
+    for each, name in zip(compared, names, strict=True):
+        stems[each.name][each] = f"study_{name}"
+    pages = {}
+    for file, (name, own) in zip(slugs(stems), stems.items(), strict=True):
+        is_drawn = all(map(paper.has_own_figures, own))
+        pages[name] = study.page(f"studies/{file}.html", own, few_figures=is_drawn)
+    return pages
 
 
-def _unused(name: str, taken: list[str]) -> str:
-    return f"{name}__{len(taken) + 1}" if name in taken else name
+def _link(page: Page, evidence: Evidence) -> Link:
+    """A study that names a method under test says here what became of it."""
+    found = page.findings[:1] if evidence.study(page.title).under_test else []
+    leads = (finding.lead.removeprefix(f"{page.title}: ") for finding in found)
+    return Link(page.path, page.title, " ".join([page.lead, *leads]).strip())

@@ -1,15 +1,21 @@
-"""A report as files: its pages, tables/, figures/, findings.md and leaderboard.md."""
+"""A report as files: its pages, tables/, figures/, and its findings as Markdown."""
 
 from pathlib import Path
 
 from tqdm import tqdm
 
 from dosa._utils.files import atomic_write
+from dosa_pipeline.report.front import N_SENTENCES
 from dosa_pipeline.report.outline import Report, outline
 from dosa_pipeline.report.render.document import Figure, Table, walk
 from dosa_pipeline.report.render.html import to_html
 from dosa_pipeline.report.render.latex import to_latex
-from dosa_pipeline.report.render.markdown import findings_to_markdown, page_to_markdown, to_markdown
+from dosa_pipeline.report.render.markdown import (
+    findings_to_markdown,
+    leads_to_markdown,
+    page_to_markdown,
+    to_markdown,
+)
 from dosa_pipeline.report.render.pictures import render_figures
 from dosa_pipeline.report.render.spreadsheet import to_csv
 from dosa_pipeline.storage.results import Results
@@ -23,9 +29,8 @@ def write_report(results: Results, folder: Path) -> Report:
     report = outline(results)
     blocks = [block for page in report.pages for block in walk(page.sections)]
     files = {
-        "findings.md": findings_to_markdown(
-            [*report.front.warnings, *report.front.findings]
-        ).encode(),
+        "findings.md": findings_to_markdown([*report.front.warnings, *report.findings]).encode(),
+        "headlines.md": leads_to_markdown(report.findings[:N_SENTENCES]).encode(),
         "leaderboard.md": page_to_markdown(report.leaderboards).encode(),
     }
     for table in (block for block in blocks if isinstance(block, Table)):

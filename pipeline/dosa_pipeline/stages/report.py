@@ -8,6 +8,6 @@ from dosa_pipeline.storage.results import Results
 
 def run(root: Path) -> None:
     report = write_report(Results.read(root), root / "reports")
-    for lead, _ in report.front.warnings:
-        print(lead)
+    for warning in report.front.warnings:
+        print(warning.lead)
     print("The report is in reports/index.html.")

@@ -60,6 +60,7 @@ class SplitFacts:
     task_labels: list[int]
     test_rows: list[np.ndarray] = field(default_factory=list)  # scored after each task; all if none
     n_repeated_test_rows: int = 0  # of those scored at the end, with the features of a training row
+    groups_test: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if not self.test_rows:
@@ -72,7 +73,12 @@ class SplitFacts:
         repeated = int(repeats(scored, split.X_train).sum()) if count_repeats else 0
         names = ("n_features", "label_names", "Y_train", "Y_test", "task_rows", "task_labels")
         facts = {name: getattr(split, name) for name in names}
-        return cls(**facts, test_rows=test_rows, n_repeated_test_rows=repeated)
+        return cls(
+            **facts,
+            test_rows=test_rows,
+            n_repeated_test_rows=repeated,
+            groups_test=split.groups_test,
+        )
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ class MadeUp(Results):
         return self.stored[fit_key]
 
 
-def made_up_split(dataset, protocol, label_order, test_rows, labels, repeated):
+def made_up_split(dataset, protocol, label_order, test_rows, labels, repeated, groups):
     train = np.arange(100)[:, None] < 100 * SHARES
     test = seeded(dataset).random((test_rows, len(SHARES))) < SHARES
     test[:, -1] &= dataset != "hollow"
@@ -50,7 +50,8 @@ def made_up_split(dataset, protocol, label_order, test_rows, labels, repeated):
     tasks = ([100], [6]) if protocol == "plain" else ([40, 30, 30], [2, 2, 2])
     scored = [np.flatnonzero(test[:, :end].any(axis=1)) for end in (2, 4, 6)]
     scored = scored if protocol == "class_incremental" else []
-    return SplitFacts(9, [labels[i] for i in order], train, test, *tasks, scored, repeated)
+    names = [labels[i] for i in order]
+    return SplitFacts(9, names, train, test, *tasks, scored, repeated, groups_test=groups)
 
 
 def made_up_fit(each, seed, split, wrong, margins):
@@ -63,6 +64,7 @@ def made_up_fit(each, seed, split, wrong, margins):
         predicted = truth ^ (random.random(truth.shape) < predicted)
     ends = np.cumsum(split.task_labels) if each.recipe.sees != "all_tasks" else [truth.shape[1]]
     predictions = [np.broadcast_to(predicted, truth.shape)[:, :end] for end in ends]
+    margins = margins * (1 + seed * SHARES / 100)  # so that the seeds differ
     has_margins = "fmm" in str(each.arguments.get("loss"))
     size = float(each.arguments.get("n_neurons", 10) + 1)
     return FitResult(
@@ -91,6 +93,7 @@ def invent(tmp_path_factory):
         missing=("eukaryote",),
         fails=lambda combination, seed: False,  # or the cause
         repeated=0,
+        test_groups=None,
         **params,
     ):
         root, yaml = tmp_path_factory.mktemp("made_up"), YAML(typ="safe")
@@ -99,7 +102,7 @@ def invent(tmp_path_factory):
         yaml.dump(yaml.load(PARAMS) | usual | params, root / "params.yaml")
         settings = read_settings(root)
         studies = {name: study.model_dump() for name, study in settings.active.items()}
-        split_of = cache(lambda *key: made_up_split(*key, test_rows, labels, repeated))
+        split_of = cache(lambda *key: made_up_split(*key, test_rows, labels, repeated, test_groups))
         named, datasets, splits, stored, fits, scores = catalogue(), {}, {}, {}, [], []
         for each in combinations(settings):
             entry, continual = named.get(each.dataset), each.order is not None
@@ -171,19 +174,20 @@ WRONG = {"good": 0.1, "poor": 0.3, "unseeded": 0.2, "blind": np.eye(6, dtype=boo
 def own(invent):
     """Results of a user's studies, by default the one called `mine`."""
 
-    def own(datasets, wrong=None, *, studies=None, options=None, **study):
+    def own(datasets, wrong=None, *, studies=None, options=None, board=None, **study):
+        """`board` holds the keys of a leaderboard called `plain`."""
         compare = {name: {} for name in ("good", "poor", "blind", "oracle")}
         shared = {"datasets": datasets, "compare": compare} | study
         studies = {name: shared | each for name, each in (studies or {"mine": {}}).items()}
         return invent(
             wrong or (lambda each: WRONG.get(each.method, 0)),
             datasets={name: {"path": "rows.csv", "tasks": 3} for name in datasets},
-            methods=METHODS,
             baselines=["all", "joint"],
             studies=studies,
             run=list(studies),
             groups={},
-            **options or {},
+            leaderboards={} if board is None else {"plain": {"studies": list(studies)} | board},
+            **{"methods": METHODS} | (options or {}),
         )
 
     return own

@@ -16,10 +16,10 @@ def root(tmp_path):
     files = {
         "docs/results.md": PAGE,
         "docs/leaderboard.md": "<!-- report: leaderboard.md -->\n<!-- end -->\n",
-        "reports/leaderboard.md": "## Class by class\n",
+        "reports/leaderboard.md": "## Mine\n",
         "docs/images/results/stale.png": "",
-        "README.md": "<!-- report: headlines -->\n<!-- end -->\n",
-        "reports/findings.md": "- **One holds.** The details.\n",
+        "README.md": "<!-- report: headlines -->\n<!-- end -->\n" + PAGE,
+        "reports/headlines.md": "- One holds.\n",
         "reports/tables/ledger.md": "| a \\1 b |\n",
         "reports/figures/claims.png": "picture",
     }
@@ -35,8 +35,9 @@ def test_the_marked_blocks_are_replaced(root):
     expected = PAGE.replace("old\n", "| a \\1 b |\n\n")
     expected = expected.replace("png -->\n", "png -->\n![claims](images/results/claims.png)\n\n")
     assert (root / "docs/results.md").read_text() == expected
-    assert (root / "docs/leaderboard.md").read_text().splitlines()[1] == "## Class by class"
+    assert (root / "docs/leaderboard.md").read_text().splitlines()[1] == "## Mine"
     assert (root / "README.md").read_text().splitlines()[1] == "- One holds."
+    assert "![claims](docs/images/results/claims.png)" in (root / "README.md").read_text()
     assert [path.read_text() for path in (root / "docs/images/results").iterdir()] == ["picture"]
 
 

@@ -3,6 +3,7 @@
 import csv
 import os
 import pickle
+import re
 import shutil
 import subprocess
 import sys
@@ -88,7 +89,7 @@ def test_figures_say_what_they_lack(folder):
 
     assert "has 1 of 2 seeds" in text("figure2")
     assert "human, in place of eukaryote (missing)" in text("figure3")
-    assert "missing" in text("figure4")
+    assert "Missing: eukaryote" in text("figure4")
 
 
 def test_the_same_results_give_the_same_bytes_and_nothing_stale(results, folder, tmp_path):
@@ -114,13 +115,18 @@ def pdflatex(source, folder):
 
 
 def compile_together(tables):
-    inputs = "".join(rf"\input{{{path.name}}}\clearpage " for path in tables.glob("*.tex"))
-    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    """In two columns, where nothing may stick out of its column or off the page."""
+    sources = list(tables.glob("*.tex"))
+    assert not any("resizebox" in path.read_text() for path in sources)
+    inputs = "".join(rf"\input{{{path.name}}}\clearpage " for path in sources)
+    preamble = r"\documentclass[twocolumn]{article}\usepackage{booktabs}\begin{document}"
     (tables / "paper.tex").write_text(preamble + inputs + r"\section{End}\end{document}")
     pdflatex("paper.tex", tables)
     written = (tables / "paper.aux").read_text()
     assert "tab:table4" in written
     assert "End" in written  # no table ended the document
+    log = (tables / "paper.log").read_text(errors="replace")
+    assert re.findall(r"(?:Overfull|Float too large).*", log) == []
 
 
 @needs_latex
@@ -133,7 +139,7 @@ def test_a_table_compiles_alone_with_its_names_escaped(folder, tmp_path):
     source = folder / "tables" / "study_i_mine_labels.tex"
     pdflatex(source, tmp_path)
     assert (tmp_path / f"{source.stem}.pdf").is_file()
-    assert r"my\_set 50\% R\&D \ensuremath{<}b\ensuremath{>}" in source.read_text()
+    assert r"my{\_}set 50{\%} R{\&}D {\ensuremath{<}}b" in source.read_text()
 
 
 def test_a_spreadsheet_gets_numbers_and_no_formulas(results, folder):
@@ -141,8 +147,8 @@ def test_a_spreadsheet_gets_numbers_and_no_formulas(results, folder):
         rows = {row["label"]: row for row in csv.DictReader(file)}
     assert rows.keys() == {"'=1+1", "'@x", *LABELS[1:5]}
     values = results.scores.filter(metric="label_f1", method="cifdm", label="=1+1")["value"]
-    assert float(rows["'=1+1"]["F1: cifdm"]) == pytest.approx(values.mean())
-    assert float(rows["'=1+1"]["F1: cifdm sd"]) == pytest.approx(values.std())
+    assert float(rows["'=1+1"]["F1: CIFDM"]) == pytest.approx(values.mean())
+    assert float(rows["'=1+1"]["F1: CIFDM sd"]) == pytest.approx(values.std())
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="needs chromium")
@@ -156,9 +162,11 @@ def test_every_page_in_a_browser(results, folder):
         page.on("console", lambda message: errors.append(message.text))
         page.on("pageerror", errors.append)
         page.goto((folder / "index.html").as_uri())
-        headings = ["All labels at once", "Task by task, file order", "Class by class"]
-        assert page.locator("h2").all_text_contents() == ["Findings", *headings, "Studies"]
-        assert page.locator("table").count() == 3
+        assert page.locator("#summary li").count() == 5
+        assert page.locator("table").count() == 0
+        page.get_by_role("link", name="Table III").click()
+        assert page.locator(":target figcaption strong").inner_text() == "Table III."
+        page.go_back()
 
         links = page.eval_on_selector_all("nav a, .links a", "all => all.map(a => a.href)")
         pages = {link.partition("#")[0] for link in links}
@@ -183,7 +191,7 @@ def test_every_page_in_a_browser(results, folder):
         own = results.fits.filter(study="mll", dataset="flags", variant="loss=mm, n_layers=2")
         filter_text = "attributes.run_id IN ('{}','{}')".format(*own["run_id"])
         assert table.locator("code").first.text_content() == filter_text
-        assert {url for url in requests if not url.startswith("data:")} == pages
+        assert {url.partition("#")[0] for url in requests if not url.startswith("data:")} == pages
         for link, suffix in (("LaTeX", "tex"), ("CSV", "csv")):
             with page.expect_download() as download:
                 table.get_by_role("link", name=link).click()
@@ -202,8 +210,8 @@ def test_a_machine_with_no_data_still_gets_the_papers_files_and_a_finding(invent
     )
     assert (tmp_path / "figures" / "figure4.png").is_file()
     assert "| flags | mm | missing |" in (tmp_path / "tables" / "table3.md").read_text("utf-8")
-    assert report.front.findings[0][0] == "No claim of the paper could be tested."
-    assert report.front.findings[1].lead.count(" on digits") == 1
+    assert report.findings[0].lead == "No claim of the paper could be tested."
+    assert report.findings[1].lead.count(" on digits") == 1
 
 
 @pytest.mark.slow

@@ -5,18 +5,8 @@ import numpy as np
 from dosa.metrics import macro_f1
 from dosa_pipeline.report.paper.constant_predictors import NEAR, ConstantPredictors, Match
 from dosa_pipeline.report.paper.lookup import PaperStudies, dosa
-from dosa_pipeline.report.paper.printed import (
-    PRINTED_F1,
-    PRINTED_RARE,
-)
-from dosa_pipeline.report.render.cells import (
-    NOTHING,
-    TIE,
-    counted,
-    listed,
-    number,
-    value_cell,
-)
+from dosa_pipeline.report.paper.printed import PRINTED_F1, PRINTED_RARE
+from dosa_pipeline.report.render.cells import NOTHING, TIE, counted, listed, number, value_cell
 from dosa_pipeline.report.render.document import Block, Cell, Columns, Finding, Row, Section, Table
 from dosa_pipeline.report.stats.comparisons import Comparison
 from dosa_pipeline.report.stats.runs import Runs
@@ -38,7 +28,7 @@ def section(studies: PaperStudies) -> Section:
             "These are observations about numbers, on test sets that we infer to be the paper's. "
             "They do not say how the numbers came about."
         )
-        blocks += [f"{finding[0]} {courtesy}", table]
+        blocks += [courtesy, table]
     if rare := [runs for name in PRINTED_RARE if (runs := mll.get(name))]:
         blocks.append(_printed_rare(rare))
     findings += _against_every_label(studies("mll"))
@@ -62,21 +52,22 @@ def _printed_f1(sets: list[Runs]) -> tuple[Table, Finding]:
         "loss",
         *(("printed F1", name) for name in ("micro", "macro", "weighted")),
         *(("constant predictor with the same three", name) for name in ("labels", "by chance")),
-        ("every label", "macro F1"),
+        ("all-positive baseline", "macro F1"),
     ]
-    caption = (
-        "The printed rows of Tables II and III against every fixed set of labels (counted from 0), "
-        f"to four decimals. The chance of a match is the share of all score triples within "
-        f"{number(NEAR)} of the printed one that some fixed set also gives. We count a match "
-        f"as a finding if that is below 1 in {1 / UNLIKELY:,.0f}."
+    caption = "The printed rows against every fixed set of labels, counted from 0."
+    details = (
+        f"The chance of a match is the share of all score triples within {number(NEAR)} of the "
+        "printed one that some fixed set also gives, to four decimals. A match counts if that is "
+        f"below 1 in {1 / UNLIKELY:,.0f}."
     )
     lead = (
-        f"{unlikely} of the paper's {len(rows)} rows of scores that can be checked equal a "
-        "predictor that ignores its input, in all three F1 scores."
+        f"In {unlikely} of {len(rows)} rows of the paper's tables, all three printed F1 scores "
+        "equal those of a predictor that ignores its input."
     )
     text = f"{doubtful} more match too, but that may be chance. " if doubtful else ""
-    text += f"Saying every label for every row beats {beaten} of the {len(rows)} in macro F1."
-    table = Table("constant_printed", "Tables II and III, checked", caption, columns, rows)
+    text += f"The all-positive baseline beats {beaten} of the {len(rows)} in macro F1."
+    table = Table("constant_printed", "Tables II and III, checked", caption, columns, rows, details)
+    table.formerly = {"all-positive baseline: macro F1": "every label: macro F1"}
     return table, Finding(lead, text)
 
 
@@ -110,11 +101,9 @@ def _printed_rare(sets: list[Runs]) -> Table:
         *(("accuracy of always saying", answer) for answer in ("yes", "no")),
         "equal",
     ]
-    caption = (
-        "The printed scores of the rarest label beside the accuracy of a fixed answer. Where they "
-        "are equal, the printed column seems to hold accuracies, which cannot be compared with F1."
-    )
-    return Table("constant_rarest", "Table IV, checked", caption, columns, rows)
+    caption = "The printed scores of the rarest label beside the accuracy of a fixed answer."
+    details = "Where they are equal, the column seems to hold accuracies, which are not F1 scores."
+    return Table("constant_rarest", "Table IV, checked", caption, columns, rows, details)
 
 
 def _against_every_label(mll: Comparison) -> list[Finding]:
@@ -125,8 +114,8 @@ def _against_every_label(mll: Comparison) -> list[Finding]:
     }
     winners = [dataset for dataset, is_above in above.items() if is_above]
     lead = (
-        "In our runs, DOSA with the focal margin loss has a higher mean macro F1 than saying every "
-        f"label on {len(winners)} of {counted(len(above), 'data set')}."
+        "In our runs, DOSA with the focal loss has a higher macro F1 than the all-positive "
+        f"baseline on {len(winners)} of {counted(len(above), 'data set')}."
     )
     text = f"It does so on {listed(winners)}." if 0 < len(winners) < len(above) else ""
     return [Finding(lead, text)] if above else []

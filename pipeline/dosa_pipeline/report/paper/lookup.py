@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from dosa.datasets.catalogue import catalogue
-from dosa_pipeline.report.paper.printed import PAPER, printed_with
-from dosa_pipeline.report.stats.arms import Arm, counterpart
-from dosa_pipeline.report.stats.comparisons import Comparison, pooled
+from dosa_pipeline.report.paper.printed import PAPER
+from dosa_pipeline.report.stats.arms import Arm
+from dosa_pipeline.report.stats.comparisons import Comparison
 
 # (protocol, whether on all labels, a method that they run): the studies
 _STUDIES = {
@@ -31,35 +31,16 @@ class PaperStudies:
         return next(found, None) or Comparison(study, order, [])
 
     def orders(self, study: str) -> list[Comparison]:
-        return [each for each in self._own if each.study == study]
+        return [each for each in self._own if each.name == study]
 
     def ablations(self, start: str) -> list[Comparison]:
         """The studies called START_ablation or START_..._ablation, on the catalogue's data."""
         return [
             each
             for each in self._everything
-            if re.fullmatch(rf"{start}_(\w+_)?ablation", each.study)
+            if re.fullmatch(rf"{start}_(\w+_)?ablation", each.name)
             and set(each.datasets) <= catalogue().keys()
         ]
-
-    def with_rivals(self, comparison: Comparison) -> Comparison:
-        """With all that ran under the same conditions, in anyone's study."""
-        return pooled(comparison, self._everything) if comparison.runs else comparison
-
-    def rivals(self, comparison: Comparison) -> list[Arm]:
-        """Its own ranked arms, and from other studies the best variant of each method.
-
-        An ablation's weaker points would only swell the count of the beaten.
-        """
-        own = comparison.datasets
-        arms = [arm for arm in self.with_rivals(comparison).arms if arm.is_ranked]
-
-        def strength(arm: Arm) -> tuple[int, float]:
-            shared = [name for name in own if name in arm.runs]
-            return len(shared), arm.mean(comparison.headline, shared) or 0
-
-        best = {arm.method: arm for arm in sorted(arms, key=strength)}
-        return [arm for arm in arms if arm is best[arm.method] or arm.first in comparison.runs]
 
 
 def is_ours(comparison: Comparison) -> bool:
@@ -69,31 +50,15 @@ def is_ours(comparison: Comparison) -> bool:
         if arm.estimator.startswith("dosa.")
     )
     on_its_data = set(comparison.datasets) & {*PAPER["plain_sets"], *PAPER["continual_sets"]}
-    return bool(on_its_data) and any(comparison.study in _STUDIES.get(kind, ()) for kind in kinds)
+    return bool(on_its_data) and any(comparison.name in _STUDIES.get(kind, ()) for kind in kinds)
 
 
 def dosa(comparison: Comparison, loss: str, **arguments: Any) -> Arm:
-    return comparison.arm("dosa", loss, loss=loss, **arguments)
+    return comparison.arm("dosa", loss=loss, **arguments)
 
 
 def sea(comparison: Comparison, loss: str) -> Arm:
-    return comparison.arm("sea", f"SEA with {loss}", loss=loss)
-
-
-def cifdm(comparison: Comparison) -> Arm:
-    return comparison.arm("cifdm", "CIFDM")
-
-
-def open_choices(choices: Comparison) -> dict[str, tuple[Arm, Arm]]:
-    """For each setting, fmm (or its row-wise reading) and the mm that shares the setting."""
-    rivals = [arm for arm in choices.arms if arm.varied.get("loss") == "mm"]
-    found = {}
-    for arm in choices.arms:
-        if arm.varied.get("loss") in ("fmm", "fmm_row") and (mm := counterpart(arm, rivals)):
-            changes = [f"{key}={value}" for key, value in arm.varied.items() if value != "fmm"]
-            if arm.runs.keys() & mm.runs.keys() & set(printed_with("mm", "fmm")):
-                found[", ".join(changes) or "our defaults"] = arm, mm
-    return found
+    return comparison.arm("sea", loss=loss)
 
 
 def depths(studies: PaperStudies, loss: str) -> dict[int, Arm]:

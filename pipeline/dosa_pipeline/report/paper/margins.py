@@ -1,18 +1,22 @@
 """What becomes of the trained margins over the epochs."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure as Canvas
+from scipy.stats import rankdata
 
-from dosa_pipeline.report.paper.claims import rarity_and_margin
 from dosa_pipeline.report.paper.lookup import PaperStudies, dosa
 from dosa_pipeline.report.render import cells, plots
-from dosa_pipeline.report.render.cells import NOTHING, counted, number
+from dosa_pipeline.report.render.cells import NOTHING
 from dosa_pipeline.report.render.document import Columns, Figure, Row, Section, Table
-from dosa_pipeline.report.stats.arms import Arm, runs_of
+from dosa_pipeline.report.stats.arms import Arm, Difference, runs_of
+from dosa_pipeline.report.stats.bootstrap import over_runs
 from dosa_pipeline.report.stats.runs import Runs
+
+FLAT = 0.1  # margins that differ by less than this share of their mean look the same in Figure 3
+Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]  # of margins and the labels' shares
 
 
 def section(studies: PaperStudies) -> Section | None:
@@ -20,88 +24,74 @@ def section(studies: PaperStudies) -> Section | None:
     fmm = dosa(mll, "fmm")
     if not fmm.runs:
         return None
-    repaired = dosa(studies("all_labels"), "fmm_balanced").named("fmm_balanced (all labels)")
-    starts = [
-        arm.named(f"fmm, starting at {arm.varied['initial_margin']}")
-        for arm in choices.arms
-        if arm.varied.get("loss") == "fmm" and "initial_margin" in arm.varied
-    ]
-    arms = [arm.on(mll.datasets) for arm in (repaired, fmm, *starts, dosa(choices, "mm_trained"))]
+    balanced = dosa(studies("all_labels"), "fmm_balanced").under("all labels")
+    of_fmm = (arm for arm in choices.arms if arm.varied.get("loss") == "fmm")
+    starts = [arm for arm in of_fmm if "initial_margin" in arm.varied]
+    arms = [arm.on(mll.datasets) for arm in (balanced, fmm, *starts, dosa(choices, "mm_trained"))]
     caption = "The size of the margins after each epoch: the mean over labels and seeds."
-    runs = runs_of(arms)
-    figure = Figure(
-        "margins",
-        "Margins over the epochs",
-        caption,
-        partial(_draw, mll.datasets, arms),
-        runs,
-        shows_missing=True,
-    )
-
-    ends = [float(sizes.mean()) for each in fmm.runs.values() if len(sizes := _final_sizes(each))]
-    first = next(iter(fmm.runs.values())).arguments.get("initial_margin")
+    draw = partial(_draw, mll.scored, arms)
     text = (
         "Under fmm a margin of 0 with outputs that cancel has no loss, so nothing holds a trained "
         "margin up."
     )
-    if ends:
-        text += (
-            f" From a start at {first}, the mean margin ends between {number(min(ends), 2)} and "
-            f"{number(max(ends), 2)} on our {counted(len(ends), 'data set')}."
-        )
-    table = _table(mll.datasets, [arm for arm in (fmm, repaired) if arm.runs])
+    figure = Figure("margins", "Margins over the epochs", caption, draw, runs_of(arms))
+    table = _table(mll.datasets, {"fmm": fmm, "fmm_balanced (all labels)": balanced})
     return Section("Margins", [text, figure, table])
 
 
-def _final_sizes(runs: Runs) -> np.ndarray:
-    """The mean absolute margin of each seed."""
-    margins = np.abs([runs.values("margin", label=name) for name in runs.split.label_names])
-    return margins.mean(axis=0)
+def sizes(runs: Runs) -> np.ndarray:
+    """The absolute margins as (seeds, labels)."""
+    return np.abs([runs.values("margin", label=name) for name in runs.split.label_names]).T
 
 
-def _table(datasets: list[str], arms: list[Arm]) -> Table:
-    correlations = [rarity_and_margin(arm, datasets).found.per_set for arm in arms]
+def rarer_half(margins: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """For each seed, the rarer half's mean margin less the commoner half's, ÷ the mean of all."""
+    rarest_first, half = margins[:, np.argsort(shares, kind="stable")], len(shares) // 2
+    gap = rarest_first[:, :half].mean(axis=1) - rarest_first[:, -half:].mean(axis=1)
+    return gap / np.maximum(margins.mean(axis=1), 1e-12)
+
+
+def _correlation(margins: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Spearman's with rarity, for each seed; 0 where all margins or all shares are equal."""
+    centre = (len(shares) + 1) / 2
+    rarity, size = rankdata(-shares) - centre, rankdata(margins, axis=1) - centre
+    scale = np.linalg.norm(size, axis=1) * np.linalg.norm(rarity)
+    return size @ rarity / np.where(scale > 0, scale, 1)
+
+
+def by_data_set(arm: Arm, measure: Measure, limit: float = np.inf) -> Difference:
+    """No test row has a say in a margin, so only the seeds are resampled."""
+    per_set = {}
+    for name, runs in arm.runs.items():
+        if (margins := sizes(runs)).size:
+            values = measure(margins, runs.split.Y_train.mean(axis=0))
+            per_set[name] = over_runs(name, values).around(values.mean(), (-limit, limit))
+    return Difference(per_set, runs_of([arm]))
+
+
+def _table(datasets: list[str], losses: dict[str, Arm]) -> Table:
+    arms = {name: arm for name, arm in losses.items() if arm.runs}
+    correlations = [by_data_set(arm, _correlation, 1).per_set for arm in arms.values()]
     rows = []
     for dataset in datasets:
         row = []
-        for arm, found in zip(arms, correlations, strict=True):
+        for arm, found in zip(arms.values(), correlations, strict=True):
             runs = arm.wanted.get(dataset)
-            sizes = _final_sizes(runs) if runs and runs.finished else np.empty(0)
-            row.append(cells.spread_cell(runs, sizes))
+            means = sizes(runs).mean(axis=1) if runs and dataset in found else np.empty(0)
+            row.append(cells.spread_cell(runs, means))
             row.append(cells.estimate_cell(found[dataset]) if dataset in found else NOTHING)
-        rows.append(
-            Row(
-                [dataset, *row],
-                [runs for arm in arms for runs in arm.on([dataset]).wanted.values()],
-            )
-        )
-    columns: Columns = [
-        "data set",
-        *((arm.name, name) for arm in arms for name in ("mean margin", "correlation with rarity")),
-    ]
-    caption = (
-        "The margins after training: their mean size ± its standard deviation over seeds, and "
-        "their rank correlation with the labels' rarity, with a 95% interval over seeds."
-    )
+        rows.append(Row([dataset, *row], runs_of(arm.on([dataset]) for arm in arms.values())))
+    headings = ("mean margin", "correlation with rarity")
+    columns: Columns = ["data set", *((name, heading) for name in arms for heading in headings)]
+    caption = "The margins' mean size, and their rank correlation with the labels' rarity."
     return Table("margins", "Final margins", caption, columns, rows, folded=True)
 
 
 def _draw(datasets: list[str], arms: list[Arm], canvas: Canvas) -> None:
-    grid = plots.panels(canvas, len(datasets), 5, 1.35, sharey=True)
-    for axes, dataset in zip(grid, datasets, strict=True):
-        axes.set_title(plots.shortened(dataset, 18))
-        if not any(dataset in arm.runs for arm in arms):
-            plots.say(axes, cells.absent_cell(arms[1].wanted.get(dataset)).text)
-        for index, arm in enumerate(arms):
-            fits = arm.runs[dataset].fits() if dataset in arm.runs else []
-            if curves := [fit.margin_curve for fit in fits if fit.margin_curve is not None]:
-                sizes = np.abs(curves).mean(axis=(0, 2))
-                look: dict[str, Any] = plots.series(index) | {
-                    "markevery": (index * len(sizes) // 12, len(sizes) // 2 + 1),
-                    "markersize": 3,
-                }
-                axes.plot(np.arange(1, len(sizes) + 1), sizes, label=arm.name, **look)
-    plots.from_zero(grid[0])
-    canvas.supxlabel("epoch")
-    canvas.supylabel("mean |margin|")
-    plots.legend(canvas, 3)
+    def curve(runs: Runs) -> plots.Curve:
+        stored = [fit.margin_curve for fit in runs.fits() if fit.margin_curve is not None]
+        means = np.abs(stored).mean(axis=(0, 2)) if stored else ()
+        return {epoch: (mean, mean, mean) for epoch, mean in enumerate(means, 1)}
+
+    found = plots.for_each_data_set(datasets, arms, curve)
+    plots.curves(canvas, found, ("epoch", "mean |margin|"), 5, 1.35, sharey=True)

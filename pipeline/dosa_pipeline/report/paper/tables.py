@@ -19,25 +19,17 @@ from dosa_pipeline.report.render.cells import METRIC_NAMES, NOTHING, count_cell,
 from dosa_pipeline.report.render.document import Block, Cell, Columns, Row, Section, Table
 from dosa_pipeline.report.stats.comparisons import Comparison
 
-SPREAD = "Mean ± standard deviation over seeds; the better of our two means is bold."
+SPREAD = "Mean ± standard deviation over seeds; the higher of our two means is bold."
 
 
 def section(studies: PaperStudies) -> Section:
-    figure1, figure2, figure3, figure4 = figures(studies)
     lead = (
         "Our numbers beside the printed ones, which were never a target. The paper names no "
         "split and no dropped label: we use the standard splits, and leave out the rarest labels "
         'of yeast, human and eukaryote, as its label counts suggest ("the paper\'s labels").'
     )
-    blocks: list[Block] = [
-        lead,
-        _table1(studies),
-        figure1,
-        _table2(studies),
-        figure2,
-        _table3(studies),
-    ]
-    blocks += [*_rare_tables(studies), figure3, figure4]
+    blocks: list[Block] = [lead, _table1(studies), _table2(studies), _table3(studies)]
+    blocks += [*_rare_tables(studies), *figures(studies)]
     return Section("The paper's tables and figures", blocks)
 
 
@@ -51,17 +43,12 @@ def _table1(studies: PaperStudies) -> Table:
         entry = entries[name]
         sizes = [entry.train_rows, entry.test_rows, entry.n_features, len(entry.paper_labels)]
         if split := splits.get(name) or tasks.get(name):
-            sizes = [
-                len(split.Y_train),
-                len(split.Y_test),
-                split.n_features,
-                len(split.label_names),
-            ]
+            sizes = [len(split.Y_train), len(split.Y_test), split.n_features, split.Y_test.shape[1]]
         state = "missing" if name in studies.missing else "" if split else "not run"
         row = [Cell(name, state), *map(count_cell, [*sizes, entry.n_labels])]
         for size in ("n_layers", "n_neurons"):
             count = networks[name].arguments.get(size) if name in networks else None
-            row.append(NOTHING if count is None else count_cell(count))
+            row.append(count_cell(count))
         cut = tasks.get(name, entry)
         for per_task in (cut.task_rows, cut.task_labels):
             is_cut = name in PAPER["continual_sets"]
@@ -89,40 +76,34 @@ def _run_lengths(sizes: list[int]) -> str:
 
 
 def _table2(studies: PaperStudies) -> Table:
-    caption = (
-        "The gradient flowing through the importance factor (fmm_grad) against stopping it "
-        f"(fmm), on the paper's labels. {SPREAD} The paper's foodtruck split may differ from ours."
-    )
+    caption = "F1 with the gradient flowing through the focal factor (fmm_grad), or stopped (fmm)."
+    details = f"{SPREAD} The paper's foodtruck split may differ from ours."
     datasets = [name for name in PAPER["plain_sets"] if name in printed_with("fmm_grad")]
     rows = _rows(studies("mll"), datasets, ("fmm_grad", "fmm"), F1_METRICS, PRINTED_F1)
-    return Table("table2", "Table II", caption, _columns(F1_METRICS), rows)
+    return Table("table2", "Table II", caption, _columns(F1_METRICS), rows, details)
 
 
 def _table3(studies: PaperStudies) -> Table:
-    caption = (
-        "The maximum-margin loss (mm) against the focal one (fmm), on the paper's labels. "
-        f"{SPREAD} A dash stands where the paper prints no number."
-    )
+    caption = "F1 with the plain margin loss (mm) and the focal one (fmm)."
+    details = f"{SPREAD} A dash stands where the paper prints no number."
     both = {name: PRINTED_F1[name] for name in printed_with("mm", "fmm")}
     rows = _rows(studies("mll"), PAPER["plain_sets"], ("mm", "fmm"), F1_METRICS, both)
-    return Table("table3", "Table III", caption, _columns(F1_METRICS), rows)
+    return Table("table3", "Table III", caption, _columns(F1_METRICS), rows, details)
 
 
 def _rare_tables(studies: PaperStudies) -> list[Table]:
-    caption = (
-        "F1 of the label with the fewest training rows, and the inverse-weighted F1 (F_iw), on "
-        "{}. With each data set stand that label and its training / test rows. " + SPREAD
-    )
+    caption = "F1 of the rarest label, and the inverse-weighted F1 (F_iw), on {}."
+    details = f"With each data set stand that label and its training / test rows. {SPREAD}"
     doubt = " Each printed pair for the rarest label sums to 1, so these may not be F1 scores."
     mll, losses = studies("mll"), ("mm", "fmm")
     rows = _rows(mll, PAPER["plain_sets"], losses, RARE_METRICS, PRINTED_RARE)
-    text = caption.format("the paper's labels") + doubt
-    tables = [Table("table4", "Table IV", text, _columns(RARE_METRICS), rows)]
+    text = caption.format("the paper's labels")
+    tables = [Table("table4", "Table IV", text, _columns(RARE_METRICS), rows, details + doubt)]
     if (whole := studies("all_labels")).scored:
         rows = _rows(whole, PAPER["plain_sets"], losses, RARE_METRICS, None)
         columns = ["data set", "loss", *(METRIC_NAMES[metric] for metric in RARE_METRICS)]
         title, text = "Table IV on all labels", caption.format("all labels")
-        tables.append(Table("table4_all_labels", title, text, columns, rows, folded=True))
+        tables.append(Table("table4_all_labels", title, text, columns, rows, details, folded=True))
     return tables
 
 
@@ -142,13 +123,14 @@ def _rows(
     networks = [dosa(comparison, loss) for loss in losses]
     rows = []
     for dataset in datasets:
-        arms = networks + [arm for arm in comparison.with_role("trivial") if dataset in arm.runs]
+        trivial = [arm for arm in comparison.trivial if dataset in arm.runs]
+        arms, names = networks + trivial, [*losses, *(arm.name for arm in trivial)]
         columns = []
         for index, metric in enumerate(metrics):
             ours = [cells.score_cell(comparison, arm, dataset, metric) for arm in arms]
-            columns.append(cells.bold_best(ours, [arm in networks for arm in arms]))
+            columns.append(cells.bold_best(ours[:2], networks) + ours[2:])
             if printed is not None:
-                theirs = [printed.get(dataset, {}).get(arm.name) for arm in arms]
+                theirs = [printed.get(dataset, {}).get(loss) for loss in names]
                 columns.append([value_cell(row[index] if row else None, 4) for row in theirs])
         name = Cell(dataset)
         if "rarest_label_f1" in metrics and (runs := networks[0].runs.get(dataset)):
@@ -156,7 +138,7 @@ def _rows(
             support = f"{split.Y_train[:, label].sum():.0f} / {split.Y_test[:, label].sum():.0f}"
             name = Cell(dataset, f"{split.label_names[label]}: {support}")
         rows += [
-            Row([name, arm.name, *scores], arm.on([dataset]).wanted.values())
-            for arm, *scores in zip(arms, *columns, strict=True)
+            Row([name, loss, *scores], arm.on([dataset]).wanted.values())
+            for arm, loss, *scores in zip(arms, names, *columns, strict=True)
         ]
     return rows

@@ -1,6 +1,6 @@
 """Numbers as text, and the cells that most tables share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,12 +13,15 @@ from dosa_pipeline.report.render.document import (
     SEEDS_ONLY,
     SEPARATE_COPIES,
     Cell,
+    Heading,
+    Row,
+    Table,
 )
 from dosa_pipeline.report.stats.arms import Arm, Difference, direction
 from dosa_pipeline.report.stats.bootstrap import Estimate
 from dosa_pipeline.report.stats.comparisons import Comparison
 from dosa_pipeline.report.stats.runs import OVER_THE_LIMIT, Runs
-from dosa_pipeline.report.stats.significance import SMALLEST_GAIN, verdict
+from dosa_pipeline.report.stats.significance import SMALLEST_GAIN
 
 METRIC_NAMES = {
     "micro_f1": "micro F1",
@@ -84,14 +87,44 @@ def listed(names: Iterable[str], most: int | None = None) -> str:
     return f"{', '.join(shown[:-1])} and {shown[-1]}" if shown[1:] else shown[0]
 
 
+def shortened(text: str, most: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-most // 2 :]}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def over(datasets: Sequence[str]) -> str:
+    return f"over {len(datasets)} data sets" if len(datasets) != 1 else f"on {datasets[0]}"
+
+
+def record(gap: Difference) -> str:
+    """As in "1 win, 10 losses": the data sets with the higher and with the lower mean."""
+    wins, losses = (gap.values > 0).sum(), (gap.values < 0).sum()
+    return f"{counted(wins, 'win')}, {losses} {'loss' if losses == 1 else 'losses'}"
+
+
+def arm_table(
+    name: str,
+    title: str,
+    caption: str,
+    arms: Sequence[Arm],
+    columns: Mapping[Heading, Sequence[Cell]],
+    details: str = "",
+) -> Table:
+    """A row for each arm."""
+    rows = [
+        Row([arm_cell(arm), *row], arm.wanted.values())
+        for arm, *row in zip(arms, *columns.values(), strict=True)
+    ]
+    return Table(name, title, caption, ["method", *columns], rows, details)
+
+
 def arm_cell(arm: Arm) -> Cell:
-    return Cell(
-        arm.name, "" if arm.role == "method" else arm.role, SEPARATE_COPIES * arm.is_per_task
-    )
+    role, marks = arm.role * (arm.role != "method"), SEPARATE_COPIES * arm.is_per_task
+    return Cell(arm.name, role * (not arm.is_ranked), marks, remark=role)
 
 
 def value_cell(value: float | None, digits: int = 3, *, signed: bool = False) -> Cell:
@@ -100,8 +133,8 @@ def value_cell(value: float | None, digits: int = 3, *, signed: bool = False) ->
     return Cell(number(value, digits, signed=signed), kind="number", numbers={"": value})
 
 
-def count_cell(count: float) -> Cell:
-    return Cell(f"{count:,.0f}", kind="number", numbers={"": count})
+def count_cell(count: float | None) -> Cell:
+    return NOTHING if count is None else Cell(f"{count:,.0f}", kind="number", numbers={"": count})
 
 
 def seconds_cell(seconds: float | None) -> Cell:
@@ -162,14 +195,14 @@ def score_cell(comparison: Comparison, arm: Arm, dataset: str, metric: str) -> C
 
 def mean_cell(arm: Arm, metric: str, datasets: list[str], trivial: Sequence[Arm] = ()) -> Cell:
     """The mean over data sets, marked if it does not beat that of the `trivial` arms."""
-    cell = value_cell(arm.mean(metric, datasets), signed=metric == "backward_transfer")
-    if not cell.numbers:
-        return cell
+    if (mean := arm.mean(metric, datasets)) is None:
+        return NOTHING
     bars = [each.mean(metric, datasets) for each in trivial if arm.role != "trivial"]
-    short = any(
-        len(runs.values(metric)) < len(runs.rows) for runs in arm.on(datasets).runs.values()
-    )
-    return replace(cell, marks=_trivial_mark(metric, cell.numbers[""], bars) + FEWER_SEEDS * short)
+    own = (arm.runs[name] for name in datasets)
+    is_short = any(len(runs.values(metric)) < len(runs.rows) for runs in own)
+    marks = _trivial_mark(metric, mean, bars) + FEWER_SEEDS * is_short
+    text = number(mean, signed=metric == "backward_transfer")
+    return Cell(text, marks=marks, kind="number", numbers={"": mean})
 
 
 def interval_cell(arm: Arm, metric: str, datasets: list[str], trivial: Sequence[Arm] = ()) -> Cell:
@@ -184,7 +217,8 @@ def lacking_cell(arm: Arm, datasets: list[str]) -> Cell:
     """Why an arm has no mean over these data sets."""
     lacking = [runs for runs in arm.on(datasets).wanted.values() if not runs.finished]
     if not lacking:
-        return NOTHING
+        is_unranked = any(runs.no_ranking for runs in arm.on(datasets).runs.values())
+        return Cell("no ranking score", kind="absent") if is_unranked else NOTHING
     where = f"on {len(lacking)} of {len(datasets)}" if len(datasets) > 1 else ""
     return replace(absent_cell(lacking[0]), aside=where)
 
@@ -205,28 +239,21 @@ def difference_cell(found: Difference) -> Cell:
     return estimate_cell(found.mean, found.runs) if found.per_set else NOTHING
 
 
-def verdict_cell(found: Difference, smallest: float = SMALLEST_GAIN) -> Cell:
-    word = verdict(*found.mean.interval, smallest) if found.per_set else "not tested"
-    return Cell(word, kind=word)
-
-
 def wins_cell(differences: np.ndarray) -> Cell:
     counts = {"wins": differences > 0, "ties": differences == 0, "losses": differences < 0}
     numbers = {name: int(cases.sum()) for name, cases in counts.items()}
     return Cell(" / ".join(map(str, numbers.values())), kind="number", numbers=numbers)
 
 
-def bold_best(cells: list[Cell], eligible: list[bool] | None = None, sign: int = 1) -> list[Cell]:
-    """Set the highest of the eligible cells in bold; with `sign` −1, the lowest."""
-    values = {
-        index: sign * round(cell.numbers[""], 12)
-        for index, cell in enumerate(cells)
-        if "" in cell.numbers and (eligible is None or eligible[index])
-    }
-    best = max(values.values()) if len(values) > 1 else None
+def bold_best(cells: Sequence[Cell], arms: Sequence[Arm], sign: int = 1) -> list[Cell]:
+    """Set the best of the ranked arms' cells in bold, unless all of them read the same."""
+    rivals = [cell for cell, arm in zip(cells, arms, strict=True) if arm.is_ranked and cell.numbers]
+    if len({cell.text for cell in rivals}) < 2:
+        return list(cells)
+    best = max(rivals, key=lambda cell: sign * cell.numbers[""]).text
     return [
-        replace(cell, bold=True) if index in values and values[index] == best else cell
-        for index, cell in enumerate(cells)
+        replace(cell, bold=True) if arm.is_ranked and cell.text == best else cell
+        for cell, arm in zip(cells, arms, strict=True)
     ]
 
 

@@ -12,19 +12,18 @@ from matplotlib.figure import Figure as Canvas
 
 from dosa_pipeline.report.stats.runs import Runs
 
-Columns = list[str | tuple[str, str]]  # a pair is a group and a heading within it
+Heading = str | tuple[str, str]  # a pair is a group and a heading within it
+Columns = list[Heading]
 
 NOT_ABOVE_TRIVIAL, IGNORES_INPUT, FEWER_SEEDS = "†", "‡", "*"
 NO_SEED, SEPARATE_COPIES, FEWER_SETS, SEEDS_ONLY = "°", "¶", "§", "#"
 MARKS = {
-    NOT_ABOVE_TRIVIAL: "Does not beat the trivial baseline.",
+    NOT_ABOVE_TRIVIAL: "Does not beat {trivial}.",
     IGNORES_INPUT: "At least one seed gives every test row the same labels.",
     FEWER_SEEDS: "Rests on fewer seeds than the study asks for.",
     NO_SEED: "The model takes no seed, or scored the same with each: seeds give it no spread.",
-    SEPARATE_COPIES: (
-        "A separate copy is fitted for each task and never changed, so it cannot forget."
-    ),
-    FEWER_SETS: "Covers only the data sets that the method finished, so it does not compare.",
+    SEPARATE_COPIES: "A separate copy is fitted for each task, so it cannot forget.",
+    FEWER_SETS: "Covers only the data sets that the method finished.",
     SEEDS_ONLY: "The interval covers the seeds alone, and not the choice of test rows.",
 }
 
@@ -38,6 +37,7 @@ class Cell:
     kind: str = ""  # "number", "prose", "list" (of parts joined by "; "), "absent" or a verdict
     # The CSV file has a column for each of these, in place of the text. The main one's key is "".
     numbers: Mapping[str, float] = field(default_factory=dict)
+    remark: str = ""  # for the CSV file alone
 
     @property
     def inline_aside(self) -> str:
@@ -57,10 +57,14 @@ class Row:
 class Table:
     name: str  # of its files
     title: str
-    caption: str
-    columns: Sequence[str | tuple[str, str]]
+    caption: str  # one short sentence, which is all that a paper prints
+    columns: Sequence[Heading]
     rows: Sequence[Row]
+    details: str = ""
     folded: bool = False  # the page shows it on a click
+    in_title: str = ""  # the heading of a column that only repeats the title, so LaTeX omits it
+    # Headings of earlier releases, under which the CSV file repeats a column for users' programs.
+    formerly: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def lead(self) -> str:
@@ -81,7 +85,7 @@ class Table:
         spans = [(name, len(list(run))) for name, run in runs]
         return spans if any(name for name, _ in spans) else []
 
-    @property
+    @cached_property
     def printed_rows(self) -> list[list[Cell]]:
         return [
             [Cell(""), *row.cells[1:]] if self.continues(index) else row.cells
@@ -91,8 +95,10 @@ class Table:
     @cached_property
     def notes(self) -> list[str]:
         used = {mark for row in self.rows for cell in row.cells for mark in cell.marks}
+        runs = [runs for row in self.rows for runs in row.runs]
+        trivial = runs[0].evidence.trivial_baseline if runs else ""
         notes = [f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in used]
-        return notes + shortfall(runs for row in self.rows for runs in row.runs)
+        return [note.format(trivial=trivial) for note in notes] + shortfall(runs)
 
     def continues(self, row: int) -> bool:
         """Whether a row starts as the one above does, so that print can leave its name out."""
@@ -116,23 +122,20 @@ class Figure:
     name: str
     title: str
     caption: str
-    draw: Callable[[Canvas], None]  # also sets the size
+    draw: Callable[[Canvas], object]  # also sets the size
     runs: Sequence[Runs] = ()
-    shows_missing: bool = False  # it has a panel that says so
+    details: str = ""
+    in_words: str = ""  # for those who cannot see it
 
     @property
     def notes(self) -> list[str]:
-        return shortfall(runs for runs in self.runs if not (self.shows_missing and runs.is_missing))
+        return shortfall(self.runs)
 
 
 class Finding(NamedTuple):
     lead: str  # a sentence that can stand alone
     text: str = ""
-
-
-@dataclass
-class Facts:
-    items: dict[str, str]
+    path: str = ""  # of its evidence, where that is on another page
 
 
 @dataclass
@@ -142,14 +145,9 @@ class Listing:
 
 
 class Link(NamedTuple):
-    path: str
+    path: str  # empty for an entry of a list that leads nowhere
     title: str
     text: str = ""
-
-
-@dataclass
-class Links:
-    items: Sequence[Link]
 
 
 @dataclass
@@ -159,7 +157,7 @@ class Section:
     findings: Sequence[Finding] = ()
 
 
-Block = str | Facts | Links | Listing | Table | Figure | Section
+Block = str | list[Link] | Listing | Table | Figure | Section
 
 
 @dataclass
@@ -172,7 +170,12 @@ class Page:
 
     @property
     def findings(self) -> list[Finding]:
-        return [finding for section in self.sections for finding in section.findings]
+        """Each with the path of its section."""
+        return [
+            finding._replace(path=finding.path or f"{self.path}#{slug(section.title)}")
+            for section in self.sections
+            for finding in section.findings
+        ]
 
 
 def shortfall(wanted: Iterable[Runs], shown: int = 4) -> list[str]:
@@ -204,3 +207,11 @@ def walk(blocks: Iterable[Block]) -> Iterable[Block]:
 def slug(text: str) -> str:
     """Safe as a file name, an address on the page and a LaTeX label."""
     return re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_")[:100] or "unnamed"
+
+
+def slugs(texts: Iterable[str]) -> list[str]:
+    """Two texts may have one slug, so the later one gets a number."""
+    taken: list[str] = []
+    for name in map(slug, texts):
+        taken.append(f"{name}__{len(taken) + 1}" if name in taken else name)
+    return taken

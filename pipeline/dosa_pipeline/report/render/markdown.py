@@ -17,13 +17,17 @@ def to_markdown(table: Table) -> str:
     rule = ["--:" if table.is_flush_right(index) else "---" for index in range(len(table.columns))]
     lines = [line([_markdown(name) for name in table.flat_headings]), line(rule)]
     lines += [line([written(cell) for cell in cells]) for cells in table.printed_rows]
-    caption = f"**{_markdown(table.lead)}** {_markdown(table.caption)}"
+    caption = f"**{_markdown(table.lead)}** {_markdown(f'{table.caption} {table.details}')}"
     return "\n\n".join([caption, "\n".join(lines), *map(_markdown, table.notes)]) + "\n"
 
 
 def findings_to_markdown(findings: Iterable[Finding]) -> str:
-    lines = (f"- **{_markdown(lead)}** {_markdown(text)}".rstrip() for lead, text in findings)
+    lines = (f"- **{_markdown(lead)}** {_markdown(text)}".rstrip() for lead, text, _ in findings)
     return "\n".join(lines) + "\n"
+
+
+def leads_to_markdown(findings: Iterable[Finding]) -> str:
+    return "".join(f"- {_markdown(finding.lead)}\n" for finding in findings)
 
 
 def page_to_markdown(page: Page) -> str:
@@ -32,7 +36,7 @@ def page_to_markdown(page: Page) -> str:
     for block in walk(page.sections):
         if isinstance(block, Section):
             parts.append(f"## {_markdown(block.title)}\n")
-            parts += (f"**{_markdown(lead)}** {_markdown(text)}\n" for lead, text in block.findings)
+            parts += [findings_to_markdown(block.findings)] if block.findings else []
         elif isinstance(block, Table):
             parts.append(to_markdown(block))
         elif isinstance(block, str):

@@ -1,6 +1,5 @@
 """Figures as PNG and PDF."""
 
-import atexit
 import gc
 import io
 import multiprocessing
@@ -11,25 +10,20 @@ import textwrap
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import matplotlib.style
-from fontTools.ttLib import TTFont
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure as Canvas
-from matplotlib.font_manager import FontEntry, fontManager
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
+from dosa_pipeline.report.render import fonts
 from dosa_pipeline.report.render.document import Figure
 from dosa_pipeline.report.render.plots import GREY
 
 DPI = 200
 MOST_PROCESSES = 8
-FONT = "DejaVu Sans without layout tables"
 _STYLE = {
-    "font.family": FONT,
+    "font.family": fonts.FONT,
     "font.size": 8,
     "axes.titlesize": 8.5,
     "figure.labelsize": 8,
@@ -59,7 +53,7 @@ def render_figures(figures: list[Figure]) -> Iterator[dict[str, bytes]]:
 
     Forked processes start at no cost, and with the results in memory. Only on Linux is that safe.
     """
-    _register_font()
+    fonts.register()
     if sys.platform != "linux" or len(figures) < 2:
         yield from map(_render, figures)
         return
@@ -84,20 +78,21 @@ def _render_inherited(index: int) -> dict[str, bytes]:
 
 def _render(figure: Figure) -> dict[str, bytes]:
     """The figure's files by suffix, the same bytes on every run."""
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")  # a user's script
+    with matplotlib.style.context(["default", _STYLE]):
         canvas = Canvas(dpi=DPI)
         FigureCanvasAgg(canvas)
         layout = ConstrainedLayoutEngine()
         canvas.set_layout_engine(layout)
         figure.draw(canvas)
         if figure.notes:  # in the picture itself, which may leave the page behind
-            lines = textwrap.wrap(" ".join(figure.notes), int(16 * canvas.get_figwidth()))
+            notes = fonts.drawable(" ".join(figure.notes))
+            lines = textwrap.wrap(notes, int(16 * canvas.get_figwidth()))
             strip = 0.13 * len(lines) + 0.05
             canvas.set_figheight(canvas.get_figheight() + strip)
             share = strip / canvas.get_figheight()
             canvas.text(0.01, share / 2, "\n".join(lines), size=7, color=GREY, va="center")
             layout.set(rect=(0, share, 1, 1 - share))
+        fonts.add_fallbacks(canvas)
         layout.execute(canvas)
         canvas.set_layout_engine(None)  # once is enough for both files
         files = {}
@@ -105,16 +100,3 @@ def _render(figure: Figure) -> dict[str, bytes]:
             canvas.savefig(file := io.BytesIO(), format=suffix, metadata=metadata)
             files[suffix] = file.getvalue()
     return files
-
-
-@cache
-def _register_font() -> None:
-    """Each PDF parses its font anew, and the ligature tables would be a third of all the work."""
-    folder = TemporaryDirectory(prefix="dosa-font-")
-    atexit.register(folder.cleanup)
-    for name, weight in (("DejaVuSans.ttf", 400), ("DejaVuSans-Bold.ttf", 700)):
-        font = TTFont(Path(matplotlib.get_data_path(), "fonts/ttf", name), recalcTimestamp=False)
-        for table in {"GDEF", "GPOS", "GSUB", "MATH"}.intersection(font.keys()):
-            del font[table]
-        font.save(path := str(Path(folder.name, name)))
-        fontManager.ttflist.append(FontEntry(fname=path, name=FONT, weight=weight, size="scalable"))

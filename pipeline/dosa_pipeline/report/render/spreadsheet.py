@@ -9,7 +9,9 @@ from dosa_pipeline.report.render.document import Table
 def to_csv(table: Table) -> str:
     """A column for each number, so that none has to be parsed out of a text."""
     columns: list[tuple[str, list[object]]] = []
-    for index, heading in enumerate(table.flat_headings):
+    named = list(enumerate(table.flat_headings))
+    named += [(index, table.formerly[name]) for index, name in named if name in table.formerly]
+    for index, heading in named:
         cells = [row.cells[index] for row in table.rows]
         keys = list(dict.fromkeys(key for cell in cells for key in cell.numbers))
         for key in sorted(keys, key=bool):
@@ -19,7 +21,7 @@ def to_csv(table: Table) -> str:
             notes = [cell.marks if cell.numbers else cell.text.strip("–") for cell in cells]
         else:
             columns.append((heading, [cell.text for cell in cells]))
-            notes = [f"{cell.marks} {cell.aside}".strip() for cell in cells]
+            notes = [f"{cell.marks} {cell.remark or cell.aside}".strip() for cell in cells]
         if any(notes):
             columns.append((f"{heading} note", list(notes)))
     if any(row.run_ids for row in table.rows):

@@ -6,15 +6,16 @@ from matplotlib.figure import Figure as Canvas
 
 from dosa._numerics.cost import ACCUMULATE_PJ, MULTIPLY_ACCUMULATE_PJ, READ_PJ
 from dosa_pipeline.report.render import cells, plots
-from dosa_pipeline.report.render.cells import NOTHING, counted
-from dosa_pipeline.report.render.document import Columns, Figure, Row, Table
+from dosa_pipeline.report.render.document import Cell, Figure, Heading, Table
 from dosa_pipeline.report.stats.arms import Arm, runs_of
+from dosa_pipeline.report.stats.comparisons import Comparison
 
-COUNTS = {
-    "spikes": "spikes",
-    "accumulates": "accumulates",
-    "multiply_accumulates": "multiply-accumulates",
-    "dense_operations": "dense operations",
+COUNTS: dict[str, Heading] = {
+    "parameters": "parameters",
+    "spikes": ("for each row", "spikes"),
+    "accumulates": ("for each row", "accumulates"),
+    "multiply_accumulates": ("for each row", "multiply-accumulates"),
+    "dense_operations": ("for each row", "dense operations"),
 }
 MARKERS = "so^DvPX*<>pd"
 ENERGIES = {"energy_pj": "arithmetic alone", "energy_with_memory_pj": "with memory traffic"}
@@ -25,45 +26,33 @@ CONSTANTS = (
 )
 
 
-def table(arms: list[Arm], datasets: list[str], stem: str, metric: str) -> Table | None:
-    """For the arms that count their operations."""
-    if not (arms := _counting(arms, datasets)):
-        return None
-    rows = []
-    for arm in arms:
-        counts = [arm.mean(count, datasets) for count in ("parameters", *COUNTS)]
-        row = [cells.arm_cell(arm), cells.mean_cell(arm, metric, datasets)]
-        row += [NOTHING if count is None else cells.count_cell(count) for count in counts]
-        row += [cells.value_cell(_nanojoules(arm, each, datasets), 1) for each in ENERGIES]
-        rows.append(Row(row, arm.wanted.values()))
-    columns: Columns = [
-        *("method", cells.metric_name(metric), "parameters"),
-        *(("for each row", name) for name in COUNTS.values()),
-        *(("nJ for each row", name) for name in ENERGIES.values()),
-    ]
-    caption = f"{_means(datasets)} {CONSTANTS}"
-    return Table(f"{stem}_cost", "The cost of a prediction", caption, columns, rows)
+def table(comparison: Comparison, stem: str) -> list[Table]:
+    """For the arms that count their operations, if any."""
+    arms, datasets, metric = _counting(comparison), comparison.scored, comparison.headline
+    columns: dict[Heading, list[Cell]] = {
+        cells.metric_name(metric): [cells.mean_cell(arm, metric, datasets) for arm in arms]
+    }
+    for count, heading in COUNTS.items():
+        columns[heading] = [cells.count_cell(arm.mean(count, datasets)) for arm in arms]
+    for energy, name in ENERGIES.items():
+        nanojoules = (_nanojoules(arm, energy, datasets) for arm in arms)
+        columns["nJ for each row", name] = [cells.value_cell(each, 1) for each in nanojoules]
+    title = "The cost of a prediction"
+    caption = f"Operations, the encoder's included, and estimated energy {cells.over(datasets)}."
+    return [cells.arm_table(f"{stem}_cost", title, caption, arms, columns, CONSTANTS)] * bool(arms)
 
 
-def figure(arms: list[Arm], datasets: list[str], stem: str) -> Figure:
-    arms = _counting(arms, datasets)
-    caption = (
-        f"{_means(datasets)} The energy is an estimate from counted operations. Up and left is "
-        "better."
-    )
+def figure(comparison: Comparison, stem: str) -> Figure:
+    arms, datasets = _counting(comparison), comparison.scored
+    caption = f"Means {cells.over(datasets)}. The energy is an estimate. Up and left is better."
     draw = partial(_draw, arms, datasets)
     return Figure(f"{stem}_cost", "F1 against cost", caption, draw, runs_of(arms))
 
 
-def _counting(arms: list[Arm], datasets: list[str]) -> list[Arm]:
-    """With the variants of a method side by side."""
-    arms = [arm for arm in arms if arm.is_ranked and arm.mean("energy_pj", datasets)]
-    methods = [arm.method for arm in arms]
-    return sorted(arms, key=lambda arm: methods.index(arm.method))
-
-
-def _means(datasets: list[str]) -> str:
-    return f"Means over seeds and {counted(len(datasets), 'data set')}, the encoder included."
+def _counting(comparison: Comparison) -> list[Arm]:
+    """In the order of params.yaml, so that a method's variants stand side by side."""
+    shown, datasets = set(comparison.shown).intersection(comparison.ranked), comparison.scored
+    return [arm for arm in comparison.arms if arm in shown and arm.mean("energy_pj", datasets)]
 
 
 def _nanojoules(arm: Arm, metric: str, datasets: list[str]) -> float:
@@ -84,7 +73,7 @@ def _draw(arms: list[Arm], datasets: list[str], canvas: Canvas) -> None:
                 markersize=6.5,
                 markeredgecolor="white",
                 markeredgewidth=0.4,
-                label=plots.shortened(arm.name),
+                label=plots.label(arm.name),
             )
         axes.set(title=title, xlabel="estimated nJ for each row", xscale="log")
         axes.xaxis.set_major_formatter(lambda value, _: f"{value:,.10g}")

@@ -1,4 +1,4 @@
-"""What in the test sets bends the scores: repeated rows, empty labels, unknown cells."""
+"""What bends or limits the scores: repeated rows, empty labels, unknown cells, groups."""
 
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from dosa_pipeline.storage.results import SplitFacts
 
 
 def caution(comparison: Comparison) -> str:
-    """In a sentence or two; empty if there is nothing to say."""
+    """Empty if there is nothing to say."""
     splits, said = _splits(comparison), []
     shares = {name: share for name, split in splits.items() if (share := _repeated(split))}
     if shares:
@@ -30,12 +30,17 @@ def caution(comparison: Comparison) -> str:
     if unknown := [name for name, split in splits.items() if np.isnan(split.Y_test).any()]:
         said.append(f"In {listed(unknown, 4)}, some test cells are unknown, and are not scored.")
     unknown = [name for name, split in splits.items() if np.isnan(split.Y_train).any()]
-    facts = (runs.facts for runs in comparison.runs if runs.dataset in unknown)
-    if blind := dict.fromkeys(each["method"] for each in facts if not each["takes_unknown_cells"]):
+    unable = (runs for runs in comparison.runs if not runs.facts["takes_unknown_cells"])
+    if blind := dict.fromkeys(runs.method_name for runs in unable if runs.dataset in unknown):
         said.append(
             f"In {listed(unknown, 4)}, some training cells are unknown. Methods that cannot skip "
             f"them were shown 0 there: {listed(blind)}."
         )
+    reasons = {runs.method_name: runs.no_ranking for runs in comparison.runs if runs.no_ranking}
+    said += (f"{name} has no ranking score, such as mAP: {why}" for name, why in reasons.items())
+    grouped = {name: each.groups_test for name, each in splits.items()}
+    if sizes := [f"{len(set(g))} in {name}" for name, g in grouped.items() if g is not None]:
+        said.append(f"The intervals resample whole groups of test rows: {listed(sizes, 6)}.")
     return " ".join(said)
 
 
@@ -51,16 +56,10 @@ def table(comparison: Comparison, stem: str) -> Table:
         *(("rows", part) for part in ("train", "test", "test, repeated")),
         *(("labels", part) for part in ("all", "no positive to train", "no positive to test")),
     ]
-    caption = (
-        "A repeated test row has the features of a training row. A label with no positive test "
-        "row counts as 0 in macro F1 and is left out of mAP."
-    )
-    if comparison.protocol == "class_incremental":
-        caption += (
-            " Class by class, labels with no positive training row and rows with no positive are "
-            "dropped first, and are not counted here."
-        )
-    return Table(f"{stem}_data", "The data", caption, columns, rows)
+    caption = "The size of each data set. A repeated test row has the features of a training row."
+    details = "Labels with no positive training row and rows with no positive are dropped first."
+    details *= comparison.protocol == "class_incremental"
+    return Table(f"{stem}_data", "The data", caption, columns, rows, details)
 
 
 def _splits(comparison: Comparison) -> dict[str, SplitFacts]:

@@ -1,15 +1,14 @@
-"""The table and the curve by which class-incremental papers compare methods."""
+"""The tables and the curve by which class-incremental papers compare methods."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+from statistics import fmean
 
 import numpy as np
-from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import MaxNLocator
 
 from dosa_pipeline.report.render import cells, plots
-from dosa_pipeline.report.render.cells import NOTHING, counted, metric_name
-from dosa_pipeline.report.render.document import Cell, Columns, Figure, Row, Table
+from dosa_pipeline.report.render.cells import NOTHING, metric_name
+from dosa_pipeline.report.render.document import Cell, Figure, Heading, Table, slugs
 from dosa_pipeline.report.stats.arms import Arm, runs_of
 from dosa_pipeline.report.stats.bootstrap import Estimate, mean_of
 from dosa_pipeline.report.stats.comparisons import Comparison
@@ -17,64 +16,86 @@ from dosa_pipeline.report.stats.resampling import MAP
 from dosa_pipeline.report.stats.runs import Runs
 
 MOST_LINES = 12
-COLUMNS: Columns = [
-    *(("mAP", when) for when in ("last", "average")),
-    *(("last", score) for score in ("CF1", "OF1")),
-    "memory",
-]
-READING = (
+# The headings of the table of all data sets, and of those that have intervals.
+SCORES: dict[str, Heading] = {
+    "avg. mAP": ("mAP", "average"),
+    "last mAP": ("mAP", "last"),
+    "CF1": ("last", "CF1"),
+    "OF1": ("last", "OF1"),
+    "forg. ↓": "forgetting",
+}
+DETAILS = (
     "After each task, all labels so far are scored on the test rows that have a positive among "
-    "them; the average is over the tasks. CF1 and OF1 are macro and micro F1 at each method's own "
-    "thresholds, so only mAP compares across papers. Memory is the pickled model, with whatever it "
-    "keeps for further learning. Rows go from the lowest last mAP up; a reference trains on all "
-    "tasks jointly. With 95% intervals."
+    "them; the average is over the tasks. CF1 and OF1 are macro and micro F1 after the last task, "
+    "at each method's own thresholds. Forgetting is an earlier task's best score less its last, "
+    "both on the final test rows. A reference trains on all tasks jointly."
 )
 
 
-def table(comparison: Comparison, stem: str) -> Table:
-    datasets = comparison.scored
-    rows = [Row(row, arm.wanted.values()) for arm, row in _rows(comparison, datasets)]
-    sizes = f" {_task_sizes(comparison, datasets[0])}" if len(datasets) == 1 else ""
-    caption = f"Means over runs and {counted(len(datasets), 'data set')}.{sizes} {READING}"
-    title = "Class-incremental results"
-    return Table(f"{stem}_incremental", title, caption, ["method", *COLUMNS], rows)
-
-
-def tables_by_data_set(comparison: Comparison, stem: str) -> list[Table]:
-    tables = []
-    for number, dataset in enumerate(comparison.scored, 1):
-        found = _rows(comparison, [dataset])
-        rows = [Row(row, runs_of([arm.on([dataset])])) for arm, row in found]
-        caption = f"{_task_sizes(comparison, dataset)} {READING}"
-        name, title = f"{stem}_incremental{number}", f"Class-incremental results on {dataset}"
-        tables.append(Table(name, title, caption, ["method", *COLUMNS], rows, folded=True))
-    return tables
-
-
-def _task_sizes(comparison: Comparison, dataset: str) -> str:
-    sizes = next(runs for runs in comparison.runs if runs.dataset == dataset).split.task_labels
-    if len(sizes) == 1:
-        return "There is a single task, so nothing can be forgotten."
-    return f"The tasks have {cells.listed(map(str, sizes))} labels."
-
-
-def _rows(comparison: Comparison, datasets: list[str]) -> Iterator[tuple[Arm, list[Cell]]]:
-    """Floor first, ceiling last."""
-    arms = sorted(
-        comparison.arms, key=lambda arm: (not arm.is_ranked, arm.mean(MAP, datasets) or 0)
+def tables(comparison: Comparison, stem: str) -> list[Table]:
+    """Methods by data sets, as papers print it, and the means with their intervals."""
+    arms, columns = _floor_first(comparison), dict[Heading, list[Cell]]()
+    for dataset in comparison.scored:
+        own = _columns(comparison, [dataset])
+        for short, heading in SCORES.items():
+            columns[dataset, short] = [_bare(cell) for cell in own[heading]]
+    caption = (
+        "Average and last mAP, last CF1 and OF1, and forgetting in "
+        f"{metric_name(comparison.headline)}: means over runs."
     )
-    columns = [
-        [cells.interval_cell(arm, MAP, datasets) for arm in arms],
-        [_average_cell(arm, datasets) for arm in arms],
-        *(
-            [cells.interval_cell(arm, f1, datasets) for arm in arms]
-            for f1 in ("macro_f1", "micro_f1")
-        ),
+    title = "Class-incremental results"
+    return [
+        cells.arm_table(f"{stem}_results", title, caption, arms, columns, DETAILS),
+        _with_intervals(comparison, f"{stem}_incremental", comparison.scored),
     ]
-    columns = [cells.bold_best(column, [arm.is_ranked for arm in arms]) for column in columns]
-    for arm, *scores in zip(arms, *columns, strict=True):
-        memory = cells.bytes_cell(arm.mean("model_bytes", datasets))
-        yield arm, [cells.arm_cell(arm), *scores, memory]
+
+
+def of_each_data_set(comparison: Comparison, stem: str) -> list[Table]:
+    return [
+        replace(_with_intervals(comparison, f"{stem}_incremental_{file}", [dataset]), folded=True)
+        for dataset, file in zip(comparison.scored, slugs(comparison.scored), strict=True)
+    ]
+
+
+def _with_intervals(comparison: Comparison, file: str, datasets: list[str]) -> Table:
+    arms = [arm.on(datasets) for arm in _floor_first(comparison)]
+    caption = f"Means with 95% intervals; forgetting is in {metric_name(comparison.headline)}."
+    details = "Memory is the pickled model, with whatever it keeps for further learning."
+    if len(datasets) == 1:
+        sizes = next(arm.runs[datasets[0]] for arm in arms if arm.runs).split.task_labels
+        details += f" The tasks have {cells.listed(map(str, sizes))} labels."
+    title = f"Class-incremental results {cells.over(datasets)}"
+    return cells.arm_table(file, title, caption, arms, _columns(comparison, datasets), details)
+
+
+def _floor_first(comparison: Comparison) -> list[Arm]:
+    """From the lowest score up to joint training."""
+    ranked = [arm for arm in comparison.shown if arm.is_ranked]
+    return ranked[::-1] + comparison.shown[len(ranked) :]
+
+
+def _bare(cell: Cell) -> Cell:
+    return replace(cell, aside="", numbers={"": cell.numbers[""]}) if cell.numbers else cell
+
+
+def _columns(comparison: Comparison, datasets: list[str]) -> dict[Heading, list[Cell]]:
+    arms = _floor_first(comparison)
+    scores: dict[Heading, list[Cell]] = {
+        ("mAP", "last"): [cells.interval_cell(arm, MAP, datasets) for arm in arms],
+        ("mAP", "average"): [_average_cell(arm, datasets) for arm in arms],
+        ("last", "CF1"): [cells.interval_cell(arm, "macro_f1", datasets) for arm in arms],
+        ("last", "OF1"): [cells.interval_cell(arm, "micro_f1", datasets) for arm in arms],
+    }
+    # No forgetting is bold, since a method that learns nothing has the least.
+    return {heading: cells.bold_best(column, arms) for heading, column in scores.items()} | {
+        "memory": [cells.bytes_cell(arm.mean("model_bytes", datasets)) for arm in arms],
+        "forgetting": [_forgetting_cell(arm, datasets) for arm in arms],
+    }
+
+
+def _forgetting_cell(arm: Arm, datasets: list[str]) -> Cell:
+    each = [arm.runs[name].forgetting if name in arm.runs else np.nan for name in datasets]
+    return cells.value_cell(fmean(each)) if np.isfinite(each).all() else NOTHING
 
 
 def _average_cell(arm: Arm, datasets: list[str]) -> Cell:
@@ -100,47 +121,20 @@ def curves(comparison: Comparison, stem: str) -> list[Figure]:
     figures = []
     for metric, file in {comparison.headline: "headline_curve", MAP: "curve"}.items():
         arms = [arm for arm in comparison.ranked if arm.role != "trivial" and arm.having(metric)]
-        name = metric_name(metric)
-        caption = (
-            f"The {name} on all labels so far, after each task: means over runs, with 95% "
-            "intervals. A star is joint training."
-        )
+        score = metric_name(metric)
+        caption = f"The {score} on all labels so far, after each task, with 95% intervals."
         if len(arms) > MOST_LINES:
-            caption += (
-                f" Of {len(arms)} methods, the best {MOST_LINES - 1} and the worst are drawn."
-            )
-            del arms[MOST_LINES - 1 : -1]
+            caption += f" Of {len(arms)} methods, the best and the worst are drawn."
+            kept = {comparison.subject, *arms[: MOST_LINES - 1], arms[-1]}
+            arms = [arm for arm in arms if arm in kept]
         arms += [arm for arm in comparison.with_role("reference") if arm.having(metric)]
-        lines = {
-            dataset: {arm: _curve(arm.runs[dataset], metric) for arm in arms if dataset in arm.runs}
-            for dataset in comparison.scored
-        }
-        draw, title = partial(_draw, arms, lines, name), f"The {name} over the tasks"
-        if arms:
-            figures.append(Figure(f"{stem}_{file}", title, caption, draw, runs_of(arms)))
+        found = plots.for_each_data_set(comparison.scored, arms, partial(_with_bars, metric))
+        quantities, columns = ("after task", score), 3 if len(found) in (5, 6, 9) else 4
+        draw = partial(plots.curves, found=found, quantities=quantities, columns=columns)
+        title = f"The {score} over the tasks"
+        figures += [Figure(f"{stem}_{file}", title, caption, draw, runs_of(arms))] * bool(arms)
     return figures
 
 
-def _draw(
-    arms: list[Arm], lines: dict[str, dict[Arm, dict[int, Estimate]]], name: str, canvas: Canvas
-) -> None:
-    grid = plots.panels(
-        canvas, len(lines), 4 if len(lines) > 6 else 3, 2.0 if len(lines) > 1 else 3
-    )
-    for axes, (dataset, curves) in zip(grid, lines.items(), strict=True):
-        for arm, curve in curves.items():
-            look, tasks = plots.series(arms.index(arm)), list(curve)
-            look.update(markersize=2.5, linewidth=0.9)
-            if arm.role == "reference":
-                look |= {"marker": "*", "markersize": 8, "linestyle": "", "zorder": 3}
-            values = [estimate.value for estimate in curve.values()]
-            low, high = np.reshape([each.interval for each in curve.values()], (-1, 2)).T
-            x = np.add(tasks, 0.36 * ((arms.index(arm) + 0.5) / len(arms) - 0.5))  # side by side
-            axes.vlines(x, low, high, color=look["color"], alpha=0.5, linewidth=0.6)
-            axes.plot(x, values, label=plots.shortened(arm.name), **look)
-        axes.set_title(plots.shortened(dataset, 24))
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-        axes.locator_params(axis="y", nbins=5)
-    canvas.supxlabel("after task")
-    canvas.supylabel(name)
-    plots.legend(canvas)
+def _with_bars(metric: str, runs: Runs) -> plots.Curve:
+    return {task: (each.value, *each.interval) for task, each in _curve(runs, metric).items()}

@@ -1,23 +1,33 @@
-"""Methods in order of their mean score, and the choice of what to rank for each protocol."""
+"""Methods in order of their mean score, and the leaderboards that params.yaml names."""
 
+from collections import defaultdict
+from collections.abc import Sized
 from dataclasses import replace
 
 import numpy as np
 from scipy.stats import rankdata
 
+from dosa_pipeline.config import Leaderboard
 from dosa_pipeline.report.render import cells
-from dosa_pipeline.report.render.cells import NOTHING, counted, listed, metric_name
-from dosa_pipeline.report.render.document import FEWER_SETS, Cell, Columns, Row, Table
-from dosa_pipeline.report.sections.standings import Namer, by_name
+from dosa_pipeline.report.render.cells import NOTHING, listed, metric_name
+from dosa_pipeline.report.render.document import (
+    FEWER_SETS,
+    Block,
+    Cell,
+    Heading,
+    Row,
+    Section,
+    Table,
+)
+from dosa_pipeline.report.sections import data, incremental, pairs, scores, standings
 from dosa_pipeline.report.stats.arms import Arm, difference, runs_of
 from dosa_pipeline.report.stats.comparisons import Comparison, pooled
 
-PROTOCOLS = {
-    "plain": "All labels at once",
-    "continual": "Task by task",
-    "class_incremental": "Class by class",
-}
-MOST_ROWS = 20
+HOW_TO_NAME = (
+    "No leaderboard is named in params.yaml, or none of its studies ran. To rank the methods of "
+    "several studies together, add: leaderboards: {NAME: {studies: [FIRST, SECOND]}}. Each study's "
+    "page has its own ranking."
+)
 COSTS = {
     ("time to", "train"): ("fit_seconds", cells.seconds_cell),
     ("time to", "predict"): ("predict_seconds", cells.seconds_cell),
@@ -25,156 +35,110 @@ COSTS = {
 }
 
 
-def boards(comparisons: list[Comparison]) -> list[Comparison]:
-    """For each protocol, the most methods on the most data sets that ran under equal conditions.
-
-    Orders of tasks that tie each get a board. Built-in data counts only where there is no other.
-    """
-    found: list[Comparison] = []
-    for protocol in PROTOCOLS:
-        own = [each for each in comparisons if each.protocol == protocol and each.scored]
-        own = [each for each in own if not each.is_built_in] or own
-        own.sort(key=_area, reverse=True)
-        widest = {(each.conditions, each.headline): each for each in reversed(own)}.values()
-        candidates = [_fullest(pooled(each, own)) for each in own if each in widest]
-        most = max(map(_area, candidates), default=0)
-        by_order: dict[str, Comparison] = {}
-        for each in (each for each in candidates if _area(each) == most):
-            by_order.setdefault(each.order_name, each)
-        found += by_order.values()
+def sections(
+    key: str, stem: str, named: Leaderboard, compared: list[Comparison]
+) -> dict[Comparison, Section]:
+    """One for each order of tasks in which its studies ran."""
+    by_order = defaultdict(list)
+    for study in named.studies:
+        for each in (each for each in compared if each.name == study and each.scored):
+            by_order[each.order].append(each)
+    found = {}
+    for studies in by_order.values():
+        board, lacking = pooled(named.title or key, studies, named.under_test)
+        source = f"From the studies that ran: {listed(each.name for each in studies)}."
+        if lacking:
+            names = listed((arm.name for arm in lacking), 8)
+            source += f" Left out, as they were not run on all of the data sets: {names}."
+        blocks: list[Block] = [f"{named.description} {source}".strip()]
+        if board.subject and board.scored:
+            own = f"{stem}_{board.order}" if board.order_name else stem
+            blocks += _tables(board, own, named.metrics)
+        found[board] = Section(board.title, blocks, standings.finding(board))
     return found
 
 
-def _area(comparison: Comparison) -> int:
-    return len({arm.method for arm in comparison.arms if arm.is_ranked}) * len(comparison.scored)
+def _tables(board: Comparison, stem: str, metrics: list[str]) -> list[Block]:
+    blocks: list[Block] = [
+        table(board, stem, metrics),
+        *pairs.against_rivals(board, f"{stem}_tests"),
+        _by_data_set(board, f"{stem}_scores"),
+    ]
+    if board.protocol == "class_incremental":
+        blocks += [*incremental.tables(board, stem), *incremental.curves(board, stem)]
+    return [*blocks, *filter(None, [data.caution(board)])]
 
 
-def _fullest(pool: Comparison) -> Comparison:
-    """The largest part in which every arm was run on every data set."""
-    options = dict.fromkeys(
-        tuple(name for name in pool.datasets if name in arm.wanted) for arm in pool.arms
-    )
-    parts = []
-    for datasets in options:
-        needed = set(datasets).intersection(pool.scored)
-        arms = [arm for arm in pool.arms if arm.role != "contrast" and needed <= arm.wanted.keys()]
-        runs = runs_of(arm.on(datasets) for arm in arms)
-        parts.append(Comparison(pool.study, pool.order, runs, pool.headline))
-    return max(parts, key=_area)
-
-
-def title(board: Comparison) -> str:
-    return ", ".join(filter(None, [PROTOCOLS[board.protocol], board.order_name]))
-
-
-def shown(board: Comparison) -> list[Arm]:
-    """Best first, then the best reference. Of too many, each method's best and its own settings."""
-    arms = board.ranked
-    if len(arms) > MOST_ROWS:
-        arms = [
-            arm
-            for arm in arms
-            if arm is board.variants(arm.method)[0]
-            or not any(runs.changed for runs in arm.wanted.values())
-        ]
-    references = board.with_role("reference")
-    references.sort(key=lambda arm: -(arm.mean(board.headline, board.scored) or 0))
-    return arms + references[:1]
-
-
-def table(
-    board: Comparison, arms: list[Arm], file: str, heading: str, name: Namer = by_name
-) -> Table:
-    metric, datasets = board.headline, board.scored
-    ranked = [arm for arm in arms if arm.is_ranked]
-    trivial, eligible = board.with_role("trivial"), [arm.is_ranked for arm in arms]
-    ranks = dict(zip(ranked, _ranks(ranked, metric, datasets), strict=True))
+def table(board: Comparison, file: str, metrics: list[str]) -> Table:
+    """With a further column for each of `metrics`."""
+    metric, datasets, arms = board.headline, board.scored, board.shown
+    score, subject = metric_name(metric), board.subject or arms[0]
 
     def means(sets: list[str]) -> list[Cell]:
-        column = [cells.interval_cell(arm, metric, sets, trivial) for arm in arms]
-        return cells.bold_best(column, eligible)
+        column = [cells.interval_cell(arm, metric, sets, board.trivial) for arm in arms]
+        return cells.bold_best(column, arms)
 
-    score = metric_name(metric)
-    columns: dict[tuple[str, str], list[Cell]] = {(score, "mean"): means(datasets)}
-    sentences = [
-        f"Means over runs and {counted(len(datasets), 'data set')} ({listed(datasets, 4)}), on "
-        f"{board.labels}, with 95% intervals. The difference from the first row is paired."
-    ]
+    columns: dict[Heading, list[Cell]] = {(score, "mean"): means(datasets)}
+    details = (
+        f"On {board.labels} of {listed(datasets, 4)}. The intervals hold for these data sets; the "
+        "tests say whether a difference holds across them. Times, for all training rows and all "
+        "test rows, and pickled sizes are medians over runs and then means over data sets."
+    )
     if 0 < len(board.common) < len(datasets):
         columns[score, f"on {len(board.common)} of the sets"] = means(board.common)
-        sentences.append(
-            "A method that lacks a data set has no mean and ranks last there, so a second mean "
-            "leaves those sets out for all."
-        )
-    columns[score, "less the first"] = [
-        NOTHING if arm is arms[0] else _gap_cell(arm, arms[0], metric, datasets) for arm in arms
+        details += " A method that lacks a data set ranks last there, so a second mean omits it."
+    gaps = [difference(arm, subject, metric) for arm in arms]
+    columns[score, "Δ"] = [
+        NOTHING if arm is subject else _partial(cells.difference_cell(gap), gap.per_set, datasets)
+        for arm, gap in zip(arms, gaps, strict=True)
     ]
     if datasets[1:]:
-        places = [ranks.get(arm) for arm in arms]
-        columns["rank", "mean"] = [
-            NOTHING if own is None else cells.value_cell(own.mean(), 1) for own in places
-        ]
-        best = np.min(list(ranks.values()), axis=0) if ranks else None
-        contested = np.isin(datasets, [name for arm in ranked for name in arm.having(metric)])
-        columns["rank", "first on"] = [
-            NOTHING if own is None else cells.count_cell((own == best)[contested].sum())
-            for own in places
-        ]
+        columns |= _ranks(board)
+    columns |= {scores.heading(name): scores.column(board, arms, name) for name in metrics}
     for key, (cost, cell_of) in COSTS.items():
         columns[key] = [
-            _partial(cell_of(_typical(arm, cost)), len(arm.having(cost)), datasets) for arm in arms
+            _partial(cell_of(_typical(arm, cost)), arm.having(cost), datasets) for arm in arms
         ]
-    sentences.append(
-        "Times (for all training rows, and all test rows) and pickled sizes are medians over runs "
-        "and then means over data sets; other fits shared the machine."
+    if len(arms) < len(board.arms):
+        details += f" Of {len(board.arms):,} rows, the top and each method's best are shown."
+    caption = (
+        f"Mean {score} {cells.over(datasets)}, and its difference Δ from {subject.name}, with 95% "
+        "intervals."
     )
-    if len(ranked) < len(board.ranked):
-        sentences.append("Of each method, only its best variant and its own settings are shown.")
-    if len(ranked) < len(arms):
-        sentences.append("References and contrasts are no rivals, so they have no rank.")
-    rows = [
-        Row([_name_cell(arm, name), *row], arm.wanted.values())
-        for arm, *row in zip(arms, *columns.values(), strict=True)
-    ]
-    return Table(file, heading, " ".join(sentences), ["method", *columns], rows)
+    formerly = {f"{score}: Δ": f"{score}: less the first"} if subject is arms[0] else {}
+    found = cells.arm_table(file, "Leaderboard", caption, arms, columns, details)
+    return replace(found, formerly=formerly)
 
 
-def by_data_set(board: Comparison, arms: list[Arm], file: str) -> Table:
-    metric, eligible = board.headline, [arm.is_ranked for arm in arms]
-    rows = []
+def _by_data_set(board: Comparison, file: str) -> Table:
+    metric, arms, rows = board.headline, board.shown, []
     for dataset in board.scored:
-        scores = [replace(cells.score_cell(board, arm, dataset, metric), aside="") for arm in arms]
-        best = cells.bold_best(scores, eligible)
-        rows.append(Row([dataset, *best], runs_of(arm.on([dataset]) for arm in arms)))
-    columns: Columns = ["data set", *(arm.name for arm in arms)]
-    caption = f"The mean {metric_name(metric)} over runs. The best is bold."
-    return Table(file, "By data set", caption, columns, rows)
+        means = [replace(cells.score_cell(board, arm, dataset, metric), aside="") for arm in arms]
+        runs = runs_of(arm.on([dataset]) for arm in arms)
+        rows.append(Row([dataset, *cells.bold_best(means, arms)], runs))
+    caption = f"Mean {metric_name(metric)} over runs; the best is bold."
+    return Table(file, "By data set", caption, ["data set", *(arm.name for arm in arms)], rows)
 
 
-def _ranks(arms: list[Arm], metric: str, datasets: list[str]) -> np.ndarray:
-    """(arms, data sets), where 1 is best and no score is worst."""
-    means = np.array([[arm.mean(metric, [name]) for name in datasets] for arm in arms], float)
-    losses = np.nan_to_num(-means.round(12), nan=np.inf)
-    return rankdata(losses, axis=0)
-
-
-def _name_cell(arm: Arm, name: Namer) -> Cell:
-    cell, words = cells.arm_cell(arm), name(arm)
-    if words == arm.name:
-        return cell
-    return replace(cell, text=words, aside="; ".join(filter(None, [arm.name, cell.aside])))
-
-
-def _gap_cell(arm: Arm, first: Arm, metric: str, datasets: list[str]) -> Cell:
-    gap = difference(arm, first, metric)
-    return _partial(cells.difference_cell(gap), len(gap.per_set), datasets)
+def _ranks(board: Comparison) -> dict[Heading, list[Cell]]:
+    """1 is best, and no score is worst. References and contrasts have no rank."""
+    each = [[arm.mean(board.headline, [name]) for name in board.scored] for arm in board.ranked]
+    means = np.array(each, float).reshape(-1, len(board.scored))
+    ranks = rankdata(np.nan_to_num(-means.round(12), nan=np.inf), axis=0)
+    is_first = (ranks == ranks.min(axis=0, initial=np.inf)) & np.isfinite(means)
+    mean_rank = dict(zip(board.ranked, ranks.mean(axis=1), strict=True))
+    n_first = dict(zip(board.ranked, is_first.sum(axis=1), strict=True))
+    return {
+        ("rank", "mean"): [cells.value_cell(mean_rank.get(arm), 1) for arm in board.shown],
+        ("rank", "first on"): [cells.count_cell(n_first.get(arm)) for arm in board.shown],
+    }
 
 
 def _typical(arm: Arm, cost: str) -> float | None:
     """The median keeps out what only a worker's first fit pays."""
-    medians = [np.median(runs.values(cost)) for runs in arm.on(arm.having(cost)).runs.values()]
+    medians = [np.median(arm.runs[name].values(cost)) for name in arm.having(cost)]
     return float(np.mean(medians)) if medians else None
 
 
-def _partial(cell: Cell, n_sets: int, datasets: list[str]) -> Cell:
-    return replace(cell, marks=cell.marks + FEWER_SETS * (0 < n_sets < len(datasets)))
+def _partial(cell: Cell, covered: Sized, datasets: list[str]) -> Cell:
+    return replace(cell, marks=cell.marks + FEWER_SETS * (0 < len(covered) < len(datasets)))

@@ -1,7 +1,8 @@
-"""Paired comparisons of arms across data sets: the table of tests, and the diagram of ranks."""
+"""Paired comparisons of arms across data sets: tests, ablations, and the diagram of ranks."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 
@@ -10,111 +11,153 @@ from matplotlib.figure import Figure as Canvas
 
 from dosa.datasets.catalogue import catalogue
 from dosa_pipeline.report.render import cells, plots
-from dosa_pipeline.report.render.cells import counted, listed, metric_name, number
-from dosa_pipeline.report.render.document import Columns, Figure, Row, Table
-from dosa_pipeline.report.stats.arms import Arm, difference, runs_of
+from dosa_pipeline.report.render.cells import listed, metric_name, number
+from dosa_pipeline.report.render.document import Block, Cell, Columns, Figure, Row, Table
+from dosa_pipeline.report.stats.arms import Arm, Difference, difference, runs_of
 from dosa_pipeline.report.stats.comparisons import Comparison
-from dosa_pipeline.report.stats.runs import Runs
 from dosa_pipeline.report.stats.significance import (
     ALPHA,
-    FEWEST_SETS,
+    Contest,
     Ranking,
-    holm,
+    contests,
     rank_methods,
-    wilcoxon_p,
 )
 
 MOST_FOR_ALL_PAIRS = 10
+Pairs = Sequence[tuple[Arm, Arm]]
+RESULTS = {
+    "higher": "significantly higher",
+    "lower": "significantly lower",
+    "mixed": "not consistently significant",
+    "no difference": "no significant difference",
+}
 
 
-def of_study(comparison: Comparison, stem: str, metric: str) -> list[Table]:
-    """The leader against the rest, and every pair of methods if they are few."""
-    ranked, is_headline = comparison.ranked, metric == comparison.headline
-    if len(ranked) < 2:
+def of_study(comparison: Comparison, stem: str, metric: str) -> list[Block]:
+    """The subject against its rivals and variants, and every pair of methods if they are few."""
+    subject, metrics = comparison.subject, _with_a_second(metric, comparison)
+    blocks: list[Block] = [*against_rivals(comparison, f"{stem}_tests", metric)]
+    if subject and comparison.under_test and metric == comparison.headline:
+        changed = [(variant, subject) for variant in comparison.variants]
+        blocks = [*ablation(f"{stem}_ablation", changed, metrics), *blocks]
+        blocks += hardest_rivals(comparison, f"{stem}_tests") if comparison.scored[1:] else []
+    elif subject and (own := [(subject, variant) for variant in comparison.variants]):
+        blocks.append(table(f"{stem}_variants", f"{subject.name} and its variants", own, metrics))
+    methods = [arm for arm in comparison.ranked if arm.role == "method"]
+    if 1 < len(methods) <= MOST_FOR_ALL_PAIRS and len(comparison.ranked) > 2:
+        title, every = "Every pair of methods", list(combinations(methods, 2))
+        blocks.append(replace(table(f"{stem}_pairs", title, every, metrics), folded=True))
+    return blocks
+
+
+def against_rivals(comparison: Comparison, name: str, metric: str = "") -> list[Table]:
+    subject, rivals = comparison.subject, comparison.rivals
+    if not subject or not rivals:
         return []
-    beside = "micro_f1" if metric == "macro_f1" else "macro_f1"
-    metrics, suffix = ([metric, beside], "") if is_headline else ([metric], f", in {metric}")
-    best = f"the best {metric_name(comparison.headline)}"
-    lead = f"The method with {best}, so picked by these very test rows, against the rest."
-    against = [(ranked[0], other) for other in ranked[1:]]
-    tables = [
-        table(f"{stem}_tests", f"The leader against the rest{suffix}", against, metrics, lead)
+    lead = "" if comparison.under_test else "It leads, so these very test rows picked it."
+    metrics = _with_a_second(metric or comparison.headline, comparison)
+    compared = [(subject, rival) for rival in rivals]
+    title = f"{subject.name} against its rivals"
+    return [replace(table(name, title, compared, metrics, lead), in_title="method")]
+
+
+def hardest_rivals(comparison: Comparison, name: str) -> list[Figure]:
+    subject, metric = comparison.subject or Arm("", {}), comparison.headline
+    gaps = {f"Δ from {arm.name}": difference(subject, arm, metric) for arm in comparison.rivals[:3]}
+    gaps = {title: gap for title, gap in gaps.items() if gap.per_set}
+    title = f"{subject.name} against its hardest rivals"
+    caption = f"Its difference in {metric_name(metric)} on each data set, with 95% intervals."
+    draw = partial(plots.by_data_set, found=gaps, sharex=True)
+    return [Figure(name, title, caption, draw, runs_of(gaps.values()))] * bool(gaps)
+
+
+def _with_a_second(metric: str, comparison: Comparison) -> list[str]:
+    second = "micro_f1" if metric == "macro_f1" else "macro_f1"
+    return [metric, second] if metric == comparison.headline else [metric]
+
+
+def ablation(name: str, changed: Pairs, metrics: Sequence[str]) -> list[Block]:
+    """Each variant against the full method."""
+    gaps = {pair[0].name: gap for pair in changed if (gap := difference(*pair, metrics[0])).per_set}
+    if not gaps:
+        return []
+    title, score = f"Ablation of {changed[0][1].name}", metric_name(metrics[0])
+
+    def draw(canvas: Canvas) -> None:
+        (axes,) = plots.panels(canvas, 1, 1, 0.1 + 0.19 * len(gaps))
+        canvas.set_figwidth(plots.WIDTH)
+        plots.differences(axes, {name: gap.mean for name, gap in gaps.items()})
+        axes.set_xlabel(plots.label(f"Δ {score} from the full method"))
+
+    caption = f"Each variant's difference in {score} from the full method, with 95% intervals."
+    lead = "Below 0, the full method scores higher."
+    return [
+        replace(table(name, title, changed, metrics, lead), in_title="against"),
+        Figure(name, title, caption, draw, runs_of(gaps.values())),
     ]
-    methods = [arm for arm in ranked if arm.role == "method"]
-    if 1 < len(methods) <= MOST_FOR_ALL_PAIRS and len(ranked) > 2:
-        title, every = f"Every pair of methods{suffix}", list(combinations(methods, 2))
-        tables.append(table(f"{stem}_pairs", title, every, metrics, folded=len(every) > 6))
-    return tables
 
 
 def table(
     name: str,
     title: str,
-    pairs: Sequence[tuple[Arm, Arm]],
+    pairs: Pairs,
     metrics: Sequence[str] = ("macro_f1", "micro_f1"),
     lead: str = "",
-    *,
-    folded: bool = False,
 ) -> Table:
-    """Each pair's differences in the metrics, with wins and a test for the first metric."""
-    found = [[difference(*pair, metric) for metric in metrics] for pair in pairs]
-    p_values = [wilcoxon_p(first.values) for first, *_ in found]
+    """Each pair's differences in the metrics, with wins and tests for the first metric."""
+    tested = contests([difference(*pair, metrics[0]) for pair in pairs])
+    has_p = any(each.p for each in tested)
     rows = [
         Row(
             [
-                one.name,
-                other.name,
-                *map(cells.difference_cell, differences),
-                cells.wins_cell(differences[0].values),
-                *([cells.p_cell(p), cells.p_cell(adjusted)] if any(p_values) else []),
+                *(arm.name for arm in pair),
+                cells.difference_cell(each.gap),
+                *(cells.difference_cell(difference(*pair, metric)) for metric in metrics[1:]),
+                cells.wins_cell(each.gap.values),
+                *([cells.p_cell(each.p), cells.p_cell(each.corrected_p)] if has_p else []),
+                _result(each),
             ],
-            differences[0].runs,
+            each.gap.runs,
         )
-        for (one, other), differences, p, adjusted in zip(
-            pairs, found, p_values, holm(p_values), strict=True
-        )
-        if differences[0].per_set or any(runs.is_short for runs in differences[0].runs)
+        for pair, each in zip(pairs, tested, strict=True)
+        if each.gap.per_set or any(runs.is_short for runs in each.gap.runs)
     ]
     names = list(map(metric_name, metrics))
     across = f"{names[0]} across data sets"
     columns: Columns = [
-        "method",
-        "against",
+        *("method", "against"),
         *(("mean difference", name) for name in names),
         (across, "wins / ties / losses"),
-        *([(across, "Wilcoxon p"), (across, "Holm p")] if any(p_values) else []),
+        *([(across, "Wilcoxon p"), (across, "Holm p")] if has_p else []),
+        (across, "result"),
     ]
-    shared = [runs for first, *_ in found for runs in first.runs if runs.dataset in first.per_set]
-    sentences = [
-        lead,
-        "With paired 95% intervals.",
-        *_power(p_values, shared),
-        *_sources(shared),
-    ]
-    return Table(name, title, " ".join(filter(None, sentences)), columns, rows, folded)
-
-
-def _power(p_values: list[float | None], runs: list[Runs]) -> list[str]:
-    n_sets, n_tests = len({each.dataset for each in runs}), sum(p is not None for p in p_values)
-    too_few = f"too few for a Wilcoxon test, which needs {FEWEST_SETS}"
-    if not n_tests:
-        return [f"There {'is' if n_sets == 1 else 'are'} {counted(n_sets, 'data set')}, {too_few}."]
-    said = [f"The two-sided tests are corrected for the {counted(n_tests, 'test')} of this table."]
-    if (smallest := n_tests * 2 / 2**n_sets) >= ALPHA:
-        said.append(
-            f"{n_sets} data sets are too few for so many: no corrected p can fall below "
-            f"{number(min(smallest, 1))}."
+    details = [lead, "The tests are two-sided, and corrected by Holm's method within this table."]
+    if any(each.within_sets is not None and each.gap.per_set for each in tested):
+        details.append(
+            "With too few data sets for a test across them, each set is tested alone, and a "
+            "difference must be significant on most of them and reversed on none."
         )
-    if n_tests < len(p_values):
-        said.append(f"A dash means that the pair's shared data sets are {too_few}.")
-    return said
+    details += _sources([each.gap for each in tested])
+    caption = f"Paired differences in {listed(names)}, with 95% intervals."
+    return Table(name, title, caption, columns, rows, " ".join(filter(None, details)))
 
 
-def _sources(used: list[Runs]) -> list[str]:
+def _result(contest: Contest) -> Cell:
+    signs, n_sets = contest.within_sets, len(contest.gap.per_set)
+    if not n_sets:
+        return cells.NOTHING
+    where = "" if signs is None else "on these sets" if n_sets > 1 else "on this set"
+    if signs and n_sets > 1:
+        counts = f"higher on {signs.count(1)}, lower on {signs.count(-1)}"
+        where = f"{counts if contest.outcome == 'mixed' else f'on {len(signs)}'} of these {n_sets}"
+    return Cell(RESULTS[contest.outcome], where)
+
+
+def _sources(gaps: list[Difference]) -> list[str]:
     by_credit = defaultdict(list)
     for name, entry in catalogue().items():
         by_credit[entry.credit].append(name)
-    names = {runs.dataset for runs in used}
+    names = {name for gap in gaps for name in gap.per_set}
     return [
         f"As they share one source, {listed(here)} are not independent evidence."
         for kin in by_credit.values()
@@ -124,26 +167,22 @@ def _sources(used: list[Runs]) -> list[str]:
 
 def critical_difference(name: str, comparison: Comparison) -> Figure | str:
     """The diagram, or the reason that there is none."""
-    metric, datasets, runs = comparison.headline, comparison.scored, runs_of(comparison.ranked)
-    arms = [arm for arm in comparison.ranked if arm.mean(metric, datasets) is not None]
+    metric, datasets = comparison.headline, comparison.scored
+    ranked = [arm for arm in comparison.shown if arm.is_ranked]
+    arms = [arm for arm in ranked if arm.mean(metric, datasets) is not None]
     if len(arms) < 3 or len(datasets) < 3:
-        return (
-            "A critical-difference diagram needs three methods on three data sets; here there are "
-            f"{counted(len(arms), 'method')} on {counted(len(datasets), 'data set')}."
-        )
+        return "A critical-difference diagram needs three methods on three data sets."
     scores = [[arm.runs[each].values(metric).mean() for arm in arms] for each in datasets]
     ranking = rank_methods(np.round(scores, 12))
     p = cells.p_value(ranking.friedman_p)
-    caption = (
-        f"Mean rank by {metric_name(metric)} over {len(datasets)} data sets; 1 is best. Friedman's "
-        f"test gives p {p if '<' in p else f'= {p}'}. Methods joined by a bar cannot be told apart "
-        f"by Nemenyi's test at {number(ALPHA, 2)}, whose critical difference is "
-        f"{ranking.critical_difference:.1f} ranks."
+    caption = f"Mean rank by {metric_name(metric)} {cells.over(datasets)}; 1 is best."
+    details = (
+        f"Friedman's test gives p {p if '<' in p else f'= {p}'}. A bar joins methods between which "
+        f"Nemenyi's test finds no significant difference at {number(ALPHA, 2)}. It allows for all "
+        "pairs, so it is more cautious than the tests above."
     )
-    if len(datasets) < FEWEST_SETS:
-        caption += " So few data sets give these tests little power."
     draw = partial(_draw_ranks, [arm.name for arm in arms], ranking)
-    return Figure(name, "Critical differences", caption, draw, runs)
+    return Figure(name, "Critical differences", caption, draw, runs_of(ranked), details)
 
 
 def _draw_ranks(names: list[str], ranking: Ranking, canvas: Canvas) -> None:
@@ -164,7 +203,7 @@ def _draw_ranks(names: list[str], ranking: Ranking, canvas: Canvas) -> None:
         rank, is_left = ranking.mean_ranks[index], place < half
         y, edge = top + (place if is_left else count - 1 - place), 1 if is_left else count
         axes.plot([rank, rank, edge], [0, y, y], color=plots.GREY, linewidth=0.6, clip_on=False)
-        name = plots.shortened(names[index], 40)
+        name = plots.label(names[index], 40)
         text = f"{name}  {rank:.1f}  " if is_left else f"  {rank:.1f}  {name}"
         axes.text(edge, y, text, ha="right" if is_left else "left", va="center", size=7)
     for line, span in enumerate(groups):

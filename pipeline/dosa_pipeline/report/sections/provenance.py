@@ -4,20 +4,19 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from statistics import median
 
-from dosa_pipeline.report.render.cells import count_cell, counted, listed, value_cell
+from dosa_pipeline.report.render.cells import count_cell, counted, listed, shortened, value_cell
 from dosa_pipeline.report.render.document import (
     Block,
     Cell,
     Columns,
-    Facts,
     Finding,
+    Link,
     Listing,
     Page,
     Row,
     Section,
     Table,
 )
-from dosa_pipeline.report.render.plots import shortened
 from dosa_pipeline.report.stats.arms import runs_of
 from dosa_pipeline.report.stats.comparisons import Comparison
 from dosa_pipeline.report.stats.runs import Evidence, Runs
@@ -70,8 +69,13 @@ def _origin(evidence: Evidence) -> list[Block]:
         "MLflow": f"{facts.get('tracking_uri')}. {hint}",
         "Missing data sets": listed(evidence.missing),
     }
-    parameters = Listing("params.yaml", facts.get("parameters", ""))
-    return [Facts(items), _datasets(evidence), _times(evidence), parameters]
+    parameters = Listing("params.yaml", facts["parameters"])
+    return [
+        [Link("", *each) for each in items.items()],
+        _datasets(evidence),
+        _times(evidence),
+        parameters,
+    ]
 
 
 def _spelt(facts: dict[str, str]) -> str:
@@ -106,15 +110,11 @@ def _constant(comparisons: list[Comparison]) -> list[Block]:
     )
     if not rows:
         return [text]
-    columns: Columns = [
-        "study",
-        "method",
-        "data set",
-        ("seeds", "that ignore the input"),
-        ("seeds", "all"),
-    ]
+    seeds_columns = ("seeds", "that ignore the input"), ("seeds", "all")
+    columns: Columns = ["study", "method", "data set", *seeds_columns]
     caption = "Runs whose predictions are the same for every test row."
-    table = Table("constant_ours", "Runs that ignore their input", caption, columns, rows, True)
+    title = "Runs that ignore their input"
+    table = Table("constant_ours", title, caption, columns, rows, folded=True)
     return [f"{text} Tables of scores mark them with ‡.", table]
 
 
@@ -132,15 +132,12 @@ def _datasets(evidence: Evidence) -> Table:
 def _times(evidence: Evidence) -> Table:
     seconds: dict[tuple[str, str], list[float]] = defaultdict(list)
     for runs in evidence.runs:
-        seconds[runs.facts["study"], runs.facts["method"]] += runs.values("fit_seconds").tolist()
+        seconds[runs.facts["study"], runs.method_name] += runs.values("fit_seconds").tolist()
     rows = [
         Row([study, method, count_cell(len(times)), value_cell(median(times), 2)])
         for (study, method), times in seconds.items()
         if times
     ]
-    caption = (
-        "Time in training, as the workers measured it beside whatever else they were doing. The "
-        "median keeps out what only a worker's first fit pays."
-    )
+    caption = "As the workers measured it, beside whatever else they were doing."
     columns = ["study", "method", "runs", "median seconds"]
-    return Table("provenance_times", "Training time", caption, columns, rows, True)
+    return Table("provenance_times", "Training time", caption, columns, rows, folded=True)

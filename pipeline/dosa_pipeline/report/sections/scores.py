@@ -1,129 +1,105 @@
 """A study's scores: by data set, by metric and by label."""
 
+from dataclasses import replace
 from functools import partial
 
 from matplotlib.figure import Figure as Canvas
 
+from dosa_pipeline.planning.metrics import BUILT_IN, MORE_IS_BETTER
 from dosa_pipeline.report.render import cells, plots
-from dosa_pipeline.report.render.cells import METRIC_NAMES, NOTHING, counted, listed, metric_name
-from dosa_pipeline.report.render.document import Columns, Figure, Row, Table
-from dosa_pipeline.report.stats.arms import Arm, direction
+from dosa_pipeline.report.render.cells import METRIC_NAMES, NOTHING, listed, metric_name
+from dosa_pipeline.report.render.document import (
+    NOT_ABOVE_TRIVIAL,
+    Cell,
+    Columns,
+    Figure,
+    Heading,
+    Row,
+    Table,
+)
+from dosa_pipeline.report.stats.arms import Arm, direction, runs_of
 from dosa_pipeline.report.stats.bootstrap import Estimate
 from dosa_pipeline.report.stats.comparisons import Comparison
 
-# Measured for every study, and shown elsewhere or not at all.
-OTHER_BUILT_IN = {
-    *("ignores_input", "fit_seconds", "predict_seconds", "final_loss", "model_bytes", "energy_pj"),
-    *("energy_with_memory_pj", "parameters", "spikes", "accumulates", "multiply_accumulates"),
-    *("dense_operations", "average_macro_f1", "forgetting", "backward_transfer"),
-}
 MOST_ARMS_BY_LABEL, MOST_LABELS = 14, 600
 LOOKS = {
     "method": (plots.BLUE, "o"),
+    "baseline": (plots.INK, "s"),
+    "trivial": (plots.INK, "s"),
     "contrast": (plots.PURPLE, "D"),
     "reference": (plots.GREEN, "^"),
-    "baseline": (plots.INK, "s"),
-    "trivial": (plots.GREY, "X"),
 }
 
 
-def own_metrics(comparison: Comparison) -> list[str]:
-    """Results of format 1 do not list them, so there any that is not built in is a user's."""
-    measured = (key for runs in comparison.runs for key in runs.scores)
-    overall = dict.fromkeys(metric for metric, *place in measured if place == [None] * 3)
-    if settings := comparison.settings:
-        return [metric for metric in settings.get("metrics", {}) if metric in overall]
-    return [metric for metric in overall if metric not in METRIC_NAMES.keys() | OTHER_BUILT_IN]
+def heading(metric: str) -> str:
+    return metric_name(metric) + " ↓" * (direction(metric) < 0)
+
+
+def column(comparison: Comparison, arms: list[Arm], metric: str) -> list[Cell]:
+    """Means over the data sets. The best is marked only if the metric is known to have one."""
+    if metric not in (comparison.headline, *MORE_IS_BETTER) and direction(metric) > 0:
+        return [cells.mean_cell(arm, metric, comparison.scored) for arm in arms]
+    means = [cells.mean_cell(arm, metric, comparison.scored, comparison.trivial) for arm in arms]
+    return cells.bold_best(means, arms, direction(metric))
 
 
 def by_data_set(comparison: Comparison, stem: str, metric: str) -> Table:
-    """Only the headline is known to have a better end, so no other metric is marked."""
-    arms, known = comparison.arms, metric == comparison.headline
-    columns = []
-    for dataset in comparison.datasets:
-        column = []
-        for arm in arms:
-            runs = arm.wanted.get(dataset)
-            plain = cells.spread_cell(runs, runs.values(metric)) if runs else NOTHING
-            column.append(cells.score_cell(comparison, arm, dataset, metric) if known else plain)
-        columns.append(column)
-    headings = ["method", *comparison.datasets]
-    caption = (
-        f"The {metric_name(metric)} on {comparison.labels}: mean ± standard deviation over runs."
-    )
+    arms, is_headline = comparison.arms, metric == comparison.headline
+    columns: dict[Heading, list[Cell]] = {}
     if len(comparison.scored) > 1:
-        trivial = comparison.with_role("trivial") if known else []
-        means = [cells.mean_cell(arm, metric, comparison.scored, trivial) for arm in arms]
-        columns.insert(0, means)
-        headings.insert(1, f"mean of {len(comparison.scored)}")
-    if known:
-        eligible = [arm.is_ranked for arm in arms]
-        columns = [cells.bold_best(column, eligible) for column in columns]
-        caption += " The best is bold."
-    if not all(arm.is_ranked for arm in arms):
-        caption += " Contrasts and references are not ranked with the methods."
-    rows = [
-        Row([cells.arm_cell(arm), *row], arm.wanted.values())
-        for arm, *row in zip(arms, *columns, strict=True)
-    ]
-    return Table(f"{stem}_scores", "Scores" if known else metric, caption, headings, rows)
+        columns[f"mean of {len(comparison.scored)}"] = column(comparison, arms, metric)
+    for dataset in comparison.datasets:
+        own = [cells.score_cell(comparison, arm, dataset, metric) for arm in arms]
+        unmarked = (replace(cell, marks=cell.marks.strip(NOT_ABOVE_TRIVIAL)) for cell in own)
+        columns[dataset] = cells.bold_best(own, arms) if is_headline else list(unmarked)
+    name = metric_name(metric)
+    caption = f"The {name} on {comparison.labels}: mean ± standard deviation over runs."
+    title = "Scores" if is_headline else metric
+    return cells.arm_table(f"{stem}_scores", title, caption, arms, columns)
 
 
-def means_figure(comparison: Comparison, stem: str, metric: str) -> Figure | str:
+def means_figure(comparison: Comparison, file: str, metric: str) -> list[Figure]:
+    """None unless some method has the score on every data set."""
     datasets, name = comparison.scored, metric_name(metric)
-    means = {arm: mean for arm in comparison.arms if (mean := arm.estimate(metric, datasets))}
-    if not means:
-        return f"No method has a {name} on every data set, so there is no plot of means."
-    arms = sorted(means, key=lambda arm: (not arm.is_ranked, -means[arm].value))
-    drawn = (
-        "seeds alone" if any(each.seeds_only for each in means.values()) else "test rows and seeds"
-    )
-    over = f", mean of {len(datasets)} data sets" if len(datasets) > 1 else f" on {datasets[0]}"
-    caption = (
-        f"With 95% intervals from resampling {drawn}. Two intervals may overlap although the "
-        "paired difference is clear."
-    )
-    draw = partial(_draw_means, arms, [means[arm] for arm in arms], name + over)
-    return Figure(f"{stem}_means", f"Mean {name}", caption, draw, comparison.runs)
+    means = {arm: mean for arm in comparison.shown if (mean := arm.estimate(metric, datasets))}
+    means = dict(sorted(means.items(), key=lambda each: (not each[0].is_ranked, -each[1].value)))
+    caption = f"Mean {name} of each method {cells.over(datasets)}, with 95% intervals."
+    details = "Squares are baselines. Intervals may overlap although a difference is significant."
+    details += " References and contrasts come last." * any(not arm.is_ranked for arm in means)
+    draw = partial(_draw_means, means, f"{name} {cells.over(datasets)}")
+    runs = runs_of(comparison.shown)
+    in_words = "; ".join(f"{arm.name} {cells.number(mean.value)}" for arm, mean in means.items())
+    return [Figure(file, comparison.title, caption, draw, runs, details, in_words)] * bool(means)
 
 
-def _draw_means(arms: list[Arm], estimates: list[Estimate], label: str, canvas: Canvas) -> None:
-    canvas.set_size_inches(plots.WIDTH, 0.6 + 0.17 * len(arms))
+def _draw_means(means: dict[Arm, Estimate], quantity: str, canvas: Canvas) -> None:
+    names = [arm.name for arm in means]
+    width = min(plots.WIDTH, 3 + 0.06 * max(map(len, names)))
+    canvas.set_size_inches(width, 0.6 + 0.19 * len(means))
     axes = canvas.subplots()
-    names = [arm.name if arm.role == "method" else f"{arm.name} [{arm.role}]" for arm in arms]
-    plots.forest(axes, names, estimates, [LOOKS[arm.role] for arm in arms])
-    for arm, estimate in zip(arms, estimates, strict=True):
+    plots.forest(axes, names, list(means.values()), [LOOKS[arm.role] for arm in means])
+    for row, (arm, mean) in enumerate(means.items()):
+        place = axes.get_yaxis_transform()
+        axes.text(1.02, row, cells.number(mean.value), va="center", size=7.5, transform=place)
         if arm.role == "trivial":
-            axes.axvline(estimate.value, zorder=0, **plots.TRIVIAL)
+            axes.axvline(mean.value, zorder=0, **plots.TRIVIAL)
     axes.grid(axis="y", color=plots.PALE, linewidth=0.5)
-    axes.set(xlabel=label, axisbelow=True)
+    axes.set(xlabel=plots.label(quantity), axisbelow=True)
 
 
 def other_metrics(comparison: Comparison, stem: str) -> Table:
-    arms, datasets, trivial = comparison.arms, comparison.scored, comparison.with_role("trivial")
-    of_ranking = ["mean_average_precision", "roc_auc", "ranking_loss"]
-    of_labels = [name for name in METRIC_NAMES if name not in [*of_ranking, "rarest_label_f1"]]
-    headings: Columns = ["method"]
-    columns = []
-    for group, metrics in (
-        ("from the predicted labels", of_labels),
-        ("from the ranking", of_ranking),
-    ):
-        for metric in metrics:
-            sign = direction(metric)
-            column = [cells.mean_cell(arm, metric, datasets, trivial) for arm in arms]
-            columns.append(cells.bold_best(column, [arm.is_ranked for arm in arms], sign))
-            headings.append((group, METRIC_NAMES[metric] + " ↓" * (sign < 0)))
-    caption = (
-        f"Means over seeds and {counted(len(datasets), 'data set')}; ↓ marks where lower is "
-        "better. A method that does well on the right and badly on the left ranks well and only "
-        "thresholds badly. A dash means that a data set or the decision scores are lacking."
+    arms = comparison.shown
+    columns: dict[Heading, list[Cell]] = {}
+    kinds = {metric.name: metric.takes_scores for metric in BUILT_IN}
+    for metric in sorted(filter(kinds.__contains__, METRIC_NAMES), key=kinds.__getitem__):
+        group = "from the ranking" if kinds[metric] else "from the predicted labels"
+        columns[group, heading(metric)] = column(comparison, arms, metric)
+    caption = f"Means {cells.over(comparison.scored)}; ↓ marks where lower is better."
+    details = (
+        "For the leaderboard's rows. A method that does well only on the right sets its thresholds "
+        "badly. A dash means that a data set or the ranking scores are lacking."
     )
-    rows = [
-        Row([cells.arm_cell(arm), *row], arm.wanted.values())
-        for arm, *row in zip(arms, *columns, strict=True)
-    ]
-    return Table(f"{stem}_metrics", "Other metrics", caption, headings, rows)
+    return cells.arm_table(f"{stem}_metrics", "Other metrics", caption, arms, columns, details)
 
 
 def by_label(comparison: Comparison, stem: str) -> list[Table]:
@@ -157,10 +133,6 @@ def by_label(comparison: Comparison, stem: str) -> list[Table]:
         ("rows", "test"),
         *(("F1", arm.name) for arm in arms),
     ]
-    caption = (
-        "F1 of each label with its support, the rarest first: mean ± standard deviation over "
-        "seeds. A data set's first row names the runs for all its labels."
-    )
-    if left_out:
-        caption += f" The many labels of {listed(left_out)} are in results/scores.parquet."
-    return [Table(f"{stem}_labels", "Scores by label", caption, columns, rows, folded=True)]
+    caption = "F1 of each label, the rarest first: mean ± standard deviation over seeds."
+    details = f"See results/scores.parquet for {listed(left_out)}." if left_out else ""
+    return [Table(f"{stem}_labels", "Scores by label", caption, columns, rows, details, True)]

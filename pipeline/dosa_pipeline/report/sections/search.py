@@ -51,7 +51,7 @@ def _read(runs: Runs) -> Iterator[tuple[str, dict[str, Any]]]:
             if candidate["varied"] == search["chosen"]:
                 search.setdefault("winner", number)
         search |= {"runs": runs.in_label_order(order), "where": where}
-        yield f"{where}, {runs.facts['method']}", search
+        yield f"{where}, {runs.method_name}", search
 
 
 def _spelt(varied: dict[str, Any]) -> Cell:
@@ -75,7 +75,7 @@ def _winners(searches: Searches, stem: str) -> Table:
         worst = min((each["score"] for each in _scored(search, "complete")), default=None)
         scores = map(cells.value_cell, (worst, search["score"]))
         test = cells.spread_cell(runs, runs.values(search["metric"]))
-        place = [search["where"], runs.facts["method"]]
+        place = [search["where"], runs.method_name]
         rows.append(Row([*place, _spelt(search["chosen"]), *counts, *scores, test], [runs]))
     columns: Columns = [
         *("data set", "method", "chosen"),
@@ -88,10 +88,13 @@ def _winners(searches: Searches, stem: str) -> Table:
     stopping = " ASHA stopped weak candidates early." if search["scheduler"] else ""
     caption = (
         f"Arguments chosen by {SEARCHERS[search['search']]}, by {metric_name(search['metric'])} in "
-        f"{how} the training rows.{stopping} Only the choice was scored on the test set. Its "
-        "validation score is the best of several, so it tends to be too high."
+        f"{how} the training rows."
     )
-    return Table(f"{stem}_tuning", "What tuning chose", caption, columns, rows)
+    details = (
+        "Only the choice was scored on the test set. Its validation score is the best of several, "
+        f"so it tends to be too high.{stopping}"
+    )
+    return Table(f"{stem}_tuning", "What tuning chose", caption, columns, rows, details)
 
 
 def _candidates(searches: Searches, stem: str, metric: str) -> Table:
@@ -110,14 +113,12 @@ def _candidates(searches: Searches, stem: str, metric: str) -> Table:
             state = Cell("chosen" if wins else each["state"], each.get("failure") or "", bold=wins)
             number, score = cells.count_cell(each["number"]), cells.value_cell(each["score"])
             rows.append(Row([place, number, _spelt(each["varied"]), score, state]))
-    caption = (
-        f"The {metric} on held-out training rows, best first. A stopped candidate has met fewer "
-        "folds, and cannot win."
-    )
+    caption = f"The {metric} on held-out training rows, best first."
+    details = "A stopped candidate has met fewer folds, and cannot win."
     if any(len(search["candidates"]) > most for search in searches.values()):
-        caption += f" Each search shows its best {most}; MLflow has them all."
+        details += f" Each search shows its best {most}; MLflow has them all."
     columns = ["search", "number", "arguments", metric, "state"]
-    return Table(f"{stem}_candidates", "Candidates", caption, columns, rows, folded=True)
+    return Table(f"{stem}_candidates", "Candidates", caption, columns, rows, details, folded=True)
 
 
 def _draw(searches: Searches, metric: str, canvas: Canvas) -> None:
@@ -135,8 +136,8 @@ def _draw(searches: Searches, metric: str, canvas: Canvas) -> None:
         if search["score"] is not None:
             winner = search["winner"], search["score"]
             axes.plot(*winner, "*", color=plots.ORANGE, markersize=10, label="chosen")
-        axes.set_title(plots.shortened(place, 32))
+        axes.set_title(plots.label(place, 32))
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     canvas.supxlabel("candidate")
-    canvas.supylabel(f"validation {metric}")
+    canvas.supylabel(plots.label(f"validation {metric}"))
     plots.legend(canvas)

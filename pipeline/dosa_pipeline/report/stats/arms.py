@@ -1,18 +1,24 @@
 """An arm is one method with one set of arguments, on every data set. Two have a difference."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
+from typing import Any
 
 import numpy as np
 
+from dosa_pipeline.planning.metrics import BUILT_IN, MORE_IS_BETTER
 from dosa_pipeline.report.stats.bootstrap import Estimate, mean_of
 from dosa_pipeline.report.stats.runs import Runs, differing
 
+LOSSES = {metric.name for metric in BUILT_IN}.difference(MORE_IS_BETTER)
+
 
 def direction(metric: str) -> int:
-    """−1 for the built-in losses, else 1. For a headline, higher is always better."""
-    return -1 if metric in ("hamming_loss", "ranking_loss") else 1
+    """−1 where lower is better. For a headline, higher always is."""
+    return -1 if metric in LOSSES else 1
 
 
 @dataclass(eq=False)
@@ -26,32 +32,35 @@ class Arm:
         facts = self.first.facts if self.first else {}
         self.method: str = facts.get("method", "")
         self.estimator: str = facts.get("estimator", "")
-        self.variant: str = facts.get("variant", "")
         self.role: str = facts.get("role", "method")
         self.is_per_task: bool = bool(facts.get("per_task"))
-        self.varied = self.first.varied if self.first else {}
+
+    @cached_property
+    def varied(self) -> dict[str, Any]:
+        """Its point of the grid."""
+        return json.loads(self.first.facts["varied"]) if self.first else {}
 
     @property
     def is_ranked(self) -> bool:
         """Contrasts and references are shown more than a method may see, or are diagnostics."""
         return self.role not in ("contrast", "reference")
 
-    def named(self, name: str) -> "Arm":
-        return Arm(name, self.wanted)
+    def under(self, conditions: str) -> "Arm":
+        """For a table that holds the same arm several times."""
+        return Arm(f"{self.name}, {conditions}", self.wanted) if conditions else self
 
     def on(self, datasets: Iterable[str]) -> "Arm":
         return Arm(self.name, {name: self.wanted[name] for name in datasets if name in self.wanted})
 
     def having(self, metric: str) -> list[str]:
         """The data sets on which it has that score."""
-        return [name for name, runs in self.runs.items() if len(runs.values(metric))]
+        return [name for name, runs in self.runs.items() if runs.mean(metric) is not None]
 
     def mean(self, metric: str, datasets: list[str]) -> float | None:
         """Over runs and then data sets; None unless every one of them has the metric."""
-        values = [self.runs[name].values(metric) for name in datasets if name in self.runs]
-        if not datasets or len(values) < len(datasets) or not all(map(len, values)):
-            return None
-        return float(np.mean([each.mean() for each in values]))
+        means = (self.runs[name].mean(metric) for name in datasets if name in self.runs)
+        known = [mean for mean in means if mean is not None]
+        return fmean(known) if known and len(known) == len(datasets) else None
 
     def estimate(self, metric: str, datasets: list[str]) -> Estimate | None:
         """That mean with its draws."""

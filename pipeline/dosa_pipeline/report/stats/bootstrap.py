@@ -4,9 +4,10 @@ The draws depend on the data set's name alone, so every method meets the same re
 the same resampled seeds. Subtracting two estimates is then a paired comparison.
 """
 
+import math
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Self
 
@@ -21,6 +22,7 @@ class Estimate:
 
     samples: np.ndarray
     seeds_only: bool = False  # the test rows, or some data set's, were not resampled
+    limits: tuple[float, float] = (-math.inf, math.inf)  # of the values that it can take
 
     @property
     def value(self) -> float:
@@ -35,18 +37,34 @@ class Estimate:
         """
         low, high = np.quantile(self.samples[1:], [0.025, 0.975])
         shift = np.round(self.samples[0] - self.samples[1:].mean(), 12) if low < high else 0
-        return float(low + min(shift, 0)), float(high + max(shift, 0))
+        least, most = min(self.limits[0], self.value), max(self.limits[1], self.value)
+        return float(max(low + min(shift, 0), least)), float(min(high + max(shift, 0), most))
+
+    @property
+    def p(self) -> float:
+        """Two-sided, of a true value of 0. Draws that never vary are no evidence.
+
+        The error is read from the interval, so p is below .05 just where that excludes 0.
+        """
+        error = abs(self.value - self.interval[self.value < 0]) / 1.96
+        return math.erfc(abs(self.value) / error / math.sqrt(2)) if error > 1e-12 else 1.0
+
+    def around(self, value: float, limits: tuple[float, float]) -> Self:
+        """With the same spread about another value."""
+        return replace(self, samples=self.samples - self.value + value, limits=limits)
 
     def __sub__(self, other: Self) -> "Estimate":
         # Rounded, so that equal predictions tie exactly whatever the numbers of seeds.
         gap = np.round(self.samples - other.samples, 12)
-        return Estimate(gap, self.seeds_only or other.seeds_only)
+        limits = self.limits[0] - other.limits[1], self.limits[1] - other.limits[0]
+        return Estimate(gap, self.seeds_only or other.seeds_only, limits)
 
 
 def mean_of(estimates: Iterable[Estimate]) -> Estimate:
+    """Of estimates of one quantity."""
     parts = list(estimates)
     mean = np.mean([part.samples for part in parts], axis=0)
-    return Estimate(mean, any(part.seeds_only for part in parts))
+    return Estimate(mean, any(part.seeds_only for part in parts), parts[0].limits)
 
 
 def over_runs(
@@ -68,9 +86,17 @@ def over_runs(
     return Estimate((weights * columns).sum(axis=1), seeds_only)
 
 
-def row_picks(dataset: str, n_rows: int, n_draws: int) -> np.ndarray:
-    """(1 + draws, rows): how often each test row is picked, first once and then in each draw."""
-    return _picks(dataset, "rows", n_rows, n_draws)
+def row_picks(
+    dataset: str, n_rows: int, n_draws: int, groups: np.ndarray | None = None
+) -> np.ndarray:
+    """(1 + draws, rows): how often each test row is picked, first once and then in each draw.
+
+    The rows of a group are picked together.
+    """
+    if groups is None:
+        return _picks(dataset, "rows", n_rows, n_draws)
+    distinct, group_of_row = np.unique(groups, return_inverse=True)
+    return _picks(dataset, "rows", len(distinct), n_draws)[:, group_of_row]
 
 
 def _filled(dataset: str, samples: np.ndarray) -> np.ndarray:

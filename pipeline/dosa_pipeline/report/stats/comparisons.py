@@ -1,29 +1,29 @@
-"""A comparison holds the arms of one study in one order of tasks, or of all that ran alike."""
+"""A comparison holds the arms of one study, or of one leaderboard, in one order of tasks."""
 
-import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from dosa_pipeline.report.stats.arms import Arm, runs_of
-from dosa_pipeline.report.stats.runs import Evidence, Runs, differing
+from dosa_pipeline.report.stats.runs import Evidence, Runs, differing, name_of
 
 ORDERS = {"file": "file order", "shuffled": "shuffled rows", "labels_shuffled": "shuffled labels"}
+MOST_SHOWN, MOST_RIVALS = 40, 15
 
 
 @dataclass(eq=False)
 class Comparison:
-    study: str
+    name: str  # of the study, or the leaderboard's title
     order: str | None
     runs: list[Runs]
-    headline: str = ""  # the metric that ranks; by default that of the first runs
+    under_test: str | None = None  # a method
 
     def __post_init__(self) -> None:
         facts = self.runs[0].facts if self.runs else {}
         self.protocol: str = facts.get("protocol", "plain")
-        self.headline = self.headline or facts.get("headline", "macro_f1")
+        self.headline: str = facts.get("headline", "macro_f1")
         self.description: str = facts.get("description") or ""
         self.has_all_labels = facts.get("labels") != "paper"
         self.datasets = list(dict.fromkeys(runs.dataset for runs in self.runs))
@@ -33,10 +33,11 @@ class Comparison:
         for runs in self.runs:
             wanted[runs.name].setdefault(runs.dataset, runs)
         self.arms = [Arm(name, by_dataset) for name, by_dataset in wanted.items()]
+        self.trivial = self.with_role("trivial")
 
     @property
     def title(self) -> str:
-        return f"{self.study}, {self.order_name}" if self.order_name else self.study
+        return f"{self.name}, {self.order_name}" if self.order_name else self.name
 
     @property
     def order_name(self) -> str:
@@ -51,16 +52,6 @@ class Comparison:
         """Whether all its data is of the small kind that needs no download."""
         kinds = {runs.evidence.results.datasets[runs.dataset]["kind"] for runs in self.runs}
         return kinds == {"builtin"}
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return self.runs[0].evidence.settings(self.study) if self.runs else {}
-
-    @cached_property
-    def conditions(self) -> tuple[Any, ...]:
-        """Equal for two comparisons whose methods meet the same rows, labels and tasks."""
-        tasks = json.dumps([*map(self.settings.get, ("tasks", "label_orders"))], sort_keys=True)
-        return self.protocol, self.order, self.has_all_labels, tasks
 
     @cached_property
     def common(self) -> list[str]:
@@ -81,13 +72,35 @@ class Comparison:
 
         return sorted((arm for arm in self.arms if arm.is_ranked), key=place)
 
+    @cached_property
+    def subject(self) -> Arm | None:
+        """The first point of the grid of the method under test, or else the leader."""
+        named = [arm for arm in self.arms if arm.method == self.under_test]
+        return next(iter(named or self.ranked), None)
+
+    @cached_property
+    def shown(self) -> list[Arm]:
+        """Best first, and the unranked last. Of a large sweep the top, and each method's best."""
+        kept = {self.subject, *self.ranked[:MOST_SHOWN], *_best_of_each(self.ranked)}
+        unranked = [arm for arm in self.arms if not arm.is_ranked]
+        return [arm for arm in self.ranked if arm in kept] + unranked
+
+    @property
+    def rivals(self) -> list[Arm]:
+        """The subject's. A method's own variants are none; of too many, each method's best."""
+        others = [arm for arm in self.ranked if self.subject and arm.method != self.subject.method]
+        return others if len(others) <= MOST_RIVALS else _best_of_each(others)
+
+    @property
+    def variants(self) -> list[Arm]:
+        """The other points of the subject's grid."""
+        others = [arm for arm in self.shown if arm is not self.subject]
+        return [arm for arm in others if self.subject and arm.method == self.subject.method]
+
     def with_role(self, *roles: str) -> list[Arm]:
         return [arm for arm in self.arms if arm.role in roles]
 
-    def variants(self, method: str) -> list[Arm]:
-        return [arm for arm in self.ranked if arm.method == method]
-
-    def arm(self, method: str, name: str | None = None, **arguments: Any) -> Arm:
+    def arm(self, method: str, **arguments: Any) -> Arm:
         """A method with these arguments and, on each data set, its own for the rest."""
         found = [
             runs
@@ -98,12 +111,19 @@ class Comparison:
         for runs in sorted(found, key=lambda runs: len(runs.changed)):
             wanted.setdefault(runs.dataset, runs)
         variant = ", ".join(f"{key}={value}" for key, value in arguments.items())
-        name = name or (f"{method} ({variant})" if variant else method)
+        name = name_of(found[0].method_name if found else method, variant)
         return Arm(name, wanted).on(self.datasets)
 
     def trivial_score(self, dataset: str, metric: str) -> float | None:
-        means = (arm.mean(metric, [dataset]) for arm in self.with_role("trivial"))
+        means = (arm.mean(metric, [dataset]) for arm in self.trivial)
         return max((mean for mean in means if mean is not None), default=None)
+
+
+def _best_of_each(ranked: list[Arm]) -> list[Arm]:
+    best: dict[str, Arm] = {}
+    for arm in ranked:
+        best.setdefault(arm.method, arm)
+    return list(best.values())
 
 
 def comparisons(evidence: Evidence) -> list[Comparison]:
@@ -111,34 +131,27 @@ def comparisons(evidence: Evidence) -> list[Comparison]:
     grouped = defaultdict(list)
     for runs in evidence.runs:
         grouped[runs.facts["study"], runs.facts["order"]].append(runs)
-    return [Comparison(study, order, runs) for (study, order), runs in grouped.items()]
+    return [
+        Comparison(study, order, runs, evidence.study(study).under_test)
+        for (study, order), runs in grouped.items()
+    ]
 
 
-def pooled(first: Comparison, others: Iterable[Comparison]) -> Comparison:
-    """`first` with all else that ran under its conditions, and no fit under a second name."""
-
-    def terms(each: Comparison) -> tuple[Any, ...]:
-        """A user's headline is comparable only where the same function bears its name."""
-        return each.conditions, each.settings.get("metrics", {}).get(first.headline)
-
-    alike = [runs for each in others if terms(each) == terms(first) for runs in each.runs]
-    arms, seen = [], set[str]()
-    for arm in Comparison(first.study, first.order, [*_searches_apart(first.runs + alike)]).arms:
-        keys = {runs.finished[0]["fit_key"] for runs in arm.runs.values()}
-        if not keys or not keys <= seen or arm.first in first.runs:
-            arms.append(arm)
-            seen |= keys
-    return Comparison(first.study, first.order, runs_of(arms))
-
-
-def _searches_apart(pool: Iterable[Runs]) -> Iterator[Runs]:
-    """Every winner is called "tuned", so that of a method's further search names its study."""
-    firsts: dict[str, Any] = {}
-    for runs in pool:
-        study, method = runs.facts["study"], runs.facts["method"]
-        if runs.facts["variant"] == "tuned" and (settings := runs.evidence.settings(study)):
-            search = settings["tune"], settings["compare"][method]
-            if firsts.setdefault(method, search) != search:
-                named = {"variant": f"tuned in {study}"}
-                runs = replace(runs, rows=[row | named for row in runs.rows])
-        yield runs
+def pooled(
+    title: str, studies: list[Comparison], under_test: str | None
+) -> tuple[Comparison, list[Arm]]:
+    """The arms that these studies run on all of their data sets, and the arms that they do not."""
+    pool: list[Runs] = []
+    arguments: dict[tuple[str, str], str] = {}
+    for study in studies:
+        for arm in (arm for arm in study.arms if arm.role != "contrast"):
+            own = {(arm.name, name): runs.facts["arguments"] for name, runs in arm.wanted.items()}
+            # Two searches of one method are both called "tuned".
+            is_another = any(arguments.setdefault(key, each) != each for key, each in own.items())
+            for runs in map(copy, arm.wanted.values()):
+                runs.name += f" in {study.name}" * is_another
+                pool.append(runs)
+    everything = Comparison(title, studies[0].order, pool)
+    lacking = [arm for arm in everything.arms if set(everything.scored) - arm.wanted.keys()]
+    whole = runs_of(arm for arm in everything.arms if arm not in lacking)
+    return Comparison(title, everything.order, whole, under_test), lacking

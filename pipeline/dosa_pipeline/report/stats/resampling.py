@@ -17,21 +17,15 @@ from dosa_pipeline.report.stats.bootstrap import DRAWS
 
 F1_SCORES = ("micro_f1", "macro_f1", "weighted_f1", "inverse_weighted_f1", "rarest_label_f1")
 MAP = "mean_average_precision"
-FEWEST_DRAWS = 100
+FEWEST_DRAWS = 200
 
 
-def affordable_draws(metric: str, n_cells: int, n_fits: int) -> int:
-    """How many draws of rows to score, for a test set of that size and so many fits in all.
-
-    The count never depends on a clock, so that the same results give the same report.
-    """
-    if metric in F1_SCORES:
-        draws = 2e8 / n_cells
-    elif metric == MAP:
-        draws = min(2e7 / n_cells, 500)
-    else:  # a call costs some milliseconds, and as much again for every 20,000 cells
-        draws = 4000 / (n_fits * (1 + n_cells / 20_000))
-    return int(np.clip(draws, FEWEST_DRAWS, DRAWS))
+def affordable_draws(metric: str, n_cells: int) -> int:
+    """How many draws of rows to score. Only the metric and the size of the test set have a say."""
+    if metric == MAP:
+        return int(np.clip(2e7 / n_cells, FEWEST_DRAWS, 500))
+    cells_in_all = 2e8 if metric in F1_SCORES else 1e6  # any other is called for each draw
+    return int(np.clip(cells_in_all / n_cells, FEWEST_DRAWS, DRAWS))
 
 
 def f1_scores(
@@ -48,7 +42,7 @@ def f1_scores(
     label_f1 = f1_from_counts(hits, true, said)
     return {
         "micro_f1": f1_from_counts(hits.sum(axis=1), true.sum(axis=1), said.sum(axis=1)),
-        "macro_f1": label_f1.mean(axis=1),
+        "macro_f1": label_f1[:, ~np.isnan(truth).all(axis=0)].mean(axis=1),
         "weighted_f1": _average(label_f1, true),
         "inverse_weighted_f1": _average(label_f1, (true > 0) / np.maximum(true, 1)),
         "rarest_label_f1": label_f1[:, rarest_label],
@@ -99,12 +93,14 @@ def mean_average_precision(picks: np.ndarray, truth: np.ndarray, scores: np.ndar
 def by_calling(
     metric: Metric, picks: np.ndarray, truth: np.ndarray, answers: np.ndarray
 ) -> np.ndarray:
-    """Any metric on each draw; NaN where it refuses, as many do a label without a true row."""
-    values, truth = np.full(len(picks), np.nan), as_truth(truth)
-    answers = answers if metric.takes_scores else answers.astype(int)
-    with warnings.catch_warnings(action="ignore"):
-        for draw, counts in enumerate(picks):
-            rows = np.repeat(np.arange(len(counts)), counts)
-            with suppress(ValueError, ArithmeticError):
-                values[draw] = metric.measure(truth[rows], answers[rows])
-    return values
+    """Any metric on each draw."""
+    drawn = (np.repeat(np.arange(len(counts)), counts) for counts in picks)
+    return np.array([measured(metric, truth[rows], answers[rows]) for rows in drawn])
+
+
+def measured(metric: Metric, truth: np.ndarray, answers: np.ndarray) -> float:
+    """NaN where the metric refuses, as many do a label without a true row."""
+    with warnings.catch_warnings(action="ignore"), suppress(Exception):
+        answers = answers if metric.takes_scores else answers.astype(int)
+        return metric.measure(as_truth(truth), answers)
+    return np.nan

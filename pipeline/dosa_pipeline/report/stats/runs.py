@@ -1,19 +1,23 @@
 """The runs of one combination on one data set: their scores, and an estimate of each mean."""
 
 import json
-from collections import Counter, defaultdict
+import math
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache, partial
 from itertools import compress, groupby
 from operator import itemgetter
+from statistics import fmean
 from typing import Any
 
 import numpy as np
+from tqdm import tqdm
 
+from dosa_pipeline.config import Study, parse_settings
 from dosa_pipeline.planning.metrics import BUILT_IN, Metric, import_metrics
 from dosa_pipeline.report.stats import resampling
 from dosa_pipeline.report.stats.bootstrap import Estimate, over_runs, row_picks
-from dosa_pipeline.report.stats.resampling import F1_SCORES, MAP
+from dosa_pipeline.report.stats.resampling import F1_SCORES, MAP, measured
 from dosa_pipeline.storage.results import COMBINATION, FitResult, Results, SplitFacts
 
 MEASURE = ("metric", "after_task", "task", "label")
@@ -25,9 +29,12 @@ class Evidence:
 
     def __init__(self, results: Results) -> None:
         self.results = results
+        self.settings = parse_settings(results.provenance["parameters"])
+        self.names = {key: method.name or key for key, method in self.settings.methods.items()}
         self.split, self.fit = cache(results.split), lru_cache(32)(results.fit)
         self.metrics = cache(self._metrics)
         self.estimates: dict[tuple[Any, ...], Estimate] = {}  # studies share fits
+        self.progress = tqdm(desc="intervals", unit=" fits", delay=5, leave=False, disable=None)
         self.missing = [name for name, facts in results.datasets.items() if facts["missing"]]
         scores: dict[tuple[Any, ...], dict[tuple[Any, ...], list[float]]] = defaultdict(dict)
         grouped = results.scores.sort("label_order", "seed", maintain_order=True).group_by(
@@ -40,22 +47,25 @@ class Evidence:
             rows[tuple(fit[column] for column in COMBINATION)].append(fit)
         self.runs = [Runs(self, sorted(own, key=_place), scores[key]) for key, own in rows.items()]
 
-    def settings(self, study: str) -> dict[str, Any]:
-        """As in params.yaml; empty in results that do not hold them."""
-        return self.results.provenance.get("studies", {}).get(study, {})
+    def study(self, name: str) -> Study:
+        """With the defaults, if params.yaml has lost it since the plan was made."""
+        return self.settings.studies.get(name) or Study.model_construct()
 
     @cached_property
-    def n_fits(self) -> Counter[str]:
-        """For each metric, the finished fits of the studies that rank by it or add it."""
-        counts: Counter[str] = Counter()
-        for runs in self.runs:
-            own = self.settings(runs.facts["study"]).get("metrics", {})
-            counts.update(dict.fromkeys([runs.facts["headline"], *own], len(runs.finished)))
-        return counts
+    def trivial_baseline(self) -> str:
+        """What the methods with the role `trivial` are called together."""
+        trivial = (each for each in self.settings.methods.values() if each.role == "trivial")
+        says_yes = all(each.estimator.endswith("EveryLabel") for each in trivial)
+        return f"the {'all-positive' if says_yes else 'trivial'} baseline"
 
     def _metrics(self, study: str) -> dict[str, Metric]:
-        own = import_metrics(self.settings(study).get("metrics", {}))
-        return {metric.name: metric for metric in [*BUILT_IN, *own]}
+        own = {name: metric.model_dump() for name, metric in self.study(study).metrics.items()}
+        return {metric.name: metric for metric in [*BUILT_IN, *import_metrics(own)]}
+
+
+def name_of(method: str, variant: str) -> str:
+    """The one name by which the report knows a method with some arguments."""
+    return f"{method} ({variant})" if variant else method
 
 
 def _place(row: dict[str, Any]) -> tuple[int, int]:
@@ -75,15 +85,18 @@ class Runs:
         self.dataset: str = self.facts["dataset"]
         self.finished = [row for row in self.rows if row["failure"] is None]
         self.causes: list[str] = [row["failure"] for row in self.rows if row["failure"] is not None]
-        self.arguments: dict[str, Any] = json.loads(self.facts["arguments"])
-        self.varied: dict[str, Any] = json.loads(self.facts["varied"])
-        # What the study changed in the method as params.yaml defines it for this data set.
-        self.changed = differing(self.arguments, json.loads(self.facts["base"]))
+        self.method_name = self.evidence.names.get(self.facts["method"], self.facts["method"])
+        self.no_ranking: str | None = self.finished[0]["no_ranking"] if self.finished else None
+        self.name = name_of(self.method_name, self.facts["variant"])
+
+    @cached_property
+    def arguments(self) -> dict[str, Any]:
+        return json.loads(self.facts["arguments"])
 
     @property
-    def name(self) -> str:
-        method, variant = self.facts["method"], self.facts["variant"]
-        return f"{method} ({variant})" if variant else method
+    def changed(self) -> dict[str, Any]:
+        """What the study changed in the method as params.yaml defines it for this data set."""
+        return differing(self.arguments, json.loads(self.facts["base"]))
 
     @property
     def is_missing(self) -> bool:
@@ -102,10 +115,11 @@ class Runs:
     @cached_property
     def ignores_seed(self) -> bool:
         """Whether it has several seeds, but took none or scored exactly the same with each."""
-        n_orders = len({row["label_order"] for row in self.finished})
+        if len(self.finished) <= (n_orders := len({row["label_order"] for row in self.finished})):
+            return False
         scores = zip(*(self.values(metric) for metric in F1_SCORES[:3]), strict=True)
         are_equal = max(len(set(scores)), len(set(self.values(MAP)))) <= n_orders
-        return len(self.finished) > n_orders and (are_equal or not self.facts["takes_seed"])
+        return are_equal or not self.facts["takes_seed"]
 
     @property
     def split(self) -> SplitFacts:
@@ -141,13 +155,21 @@ class Runs:
         """One value for each run that has it."""
         return np.array(self.scores.get((metric, after_task, task, label), []))
 
+    def mean(self, metric: str) -> float | None:
+        values = self.scores.get((metric, None, None, None))
+        return fmean(values) if values else None
+
     def estimate(self, metric: str, after_task: int | None = None) -> Estimate:
-        """The mean over the runs, at the end or after a task on all labels so far."""
+        """The mean over the runs, at the end or after a task on all labels so far.
+
+        Its value is that of the recorded scores. The stored predictions give only the spread.
+        """
         after_task = None if after_task == self.n_tasks else after_task
         values = self.values(f"seen_{metric}" if after_task else metric, after_task=after_task)
         function = self.evidence.metrics(self.facts["study"]).get(metric)
+        limits = (0, 1) if metric in F1_SCORES or function in BUILT_IN else (-math.inf, math.inf)
         if len(values) < len(self.finished) or not (function or metric in F1_SCORES):
-            return over_runs(self.dataset, values)
+            return over_runs(self.dataset, values).around(fmean(values), limits)
         fits = tuple((row["fit_key"], row["label_order"]) for row in self.finished)
         known, place = self.evidence.estimates, (fits, self.facts["protocol"], after_task)
         key = metric if metric in (*F1_SCORES, MAP) else function
@@ -158,7 +180,25 @@ class Runs:
                 samples = np.vstack([each[name] for each in drawn])
                 estimate = over_runs(self.dataset, samples, [order for _, order in fits])
                 known[(key if name == metric else name, *place)] = estimate
-        return known[(key, *place)]
+            self.evidence.progress.update(len(fits))
+        return known[(key, *place)].around(fmean(values), limits)
+
+    @cached_property
+    def forgetting(self) -> float:
+        """How far the earlier tasks' headline scores fell from their best; NaN if undefined.
+
+        All are taken on the final test rows, or new rows alone would look like forgetting.
+        """
+        metric, falls = self.evidence.metrics(self.facts["study"])[self.facts["headline"]], []
+        for row, fit in zip(self.finished, self.fits(), strict=True):
+            answers = (fit.scores if metric.takes_scores else fit.predictions) or []
+            split = self._split_of(row)
+            ends = np.cumsum([0, *split.task_labels])
+            for task in range(len(answers) - 1):
+                own = split.test_rows[-1], slice(ends[task], ends[task + 1])
+                course = [measured(metric, split.Y_test[own], each[own]) for each in answers[task:]]
+                falls.append(max(course[:-1]) - course[-1])
+        return fmean([fall for fall in falls if math.isfinite(fall)] or [math.nan])
 
     def _resample(
         self, seeds: list[dict[str, Any]], metric: str, after_task: int | None
@@ -166,9 +206,9 @@ class Runs:
         """(seeds, 1 + draws) of the metric in one label order, and of any that come with it."""
         fits, split = [self.evidence.fit(row["fit_key"]) for row in seeds], self._split_of(seeds[0])
         task = after_task - 1 if after_task else -1
-        rows, n_fits = split.test_rows[task], self.evidence.n_fits[metric] or 1
-        n_draws = resampling.affordable_draws(metric, split.Y_test.size, n_fits)
-        picks = row_picks(self.dataset, len(split.Y_test), n_draws)
+        rows = split.test_rows[task]
+        n_draws = resampling.affordable_draws(metric, split.Y_test.size)
+        picks = row_picks(self.dataset, len(split.Y_test), n_draws, split.groups_test)
         picks = picks.take(rows, axis=1) if len(rows) < len(split.Y_test) else picks
         answers = np.array([fit.predictions[task][rows] for fit in fits])
         n_labels = answers.shape[2]

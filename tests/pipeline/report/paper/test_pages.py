@@ -34,8 +34,7 @@ def test_every_claim_and_section_finds_its_runs(extended):
     wanted = "two_by_two continual_choices outputs plus plus_file plus_shuffled_forgetting ablation"
     wanted += " repaired_loss repaired_loss_sea distillation online_loss all_labels_cost margins"
     assert all(found[name].rows for name in wanted.split())
-    assert all(row.cells[-1].numbers for row in found["plus_aims"].rows)
-    assert "virus and human are not independent" in found["plus"].caption
+    assert "virus and human are not independent" in found["plus"].details
 
 
 def test_the_docs_ask_only_for_what_an_extended_run_gives(extended, blocks):
@@ -54,12 +53,7 @@ def test_the_one_choice_that_makes_fmm_win_is_found(extended):
         row.cells[0].text for row in found["choices"].rows if row.cells[4].text == "reproduced"
     ]
     assert winners == ["batch_size=16"]
-    assert any(lead.startswith("Under 1 of") for lead, _ in report.front.findings)
-
-
-def test_an_ablations_points_count_as_one_rival(extended):
-    rivals = [row.cells[1].text for row in extended[1]["plus"].rows]
-    assert 1 <= sum(name.startswith("recommended") for name in rivals) <= 2
+    assert any("under 1 of 13 settings" in finding.lead for finding in report.findings)
 
 
 def test_digits_are_kept_apart(extended):
@@ -71,40 +65,41 @@ def test_digits_are_kept_apart(extended):
             assert names == {"digits"} if "digits" in page.path else "digits" not in names
 
 
-def test_findings_are_in_plain_words(extended):
+def test_the_front_page_has_five_plain_sentences_a_figure_and_the_papers_items(extended):
     report, _ = extended
-    assert len(report.front.findings) > 6
-    for finding in report.front.findings:
-        assert not re.search(r"[_=]|\b(f?mm|svc|plus)\b", " ".join(finding))
+    summary, items, terms, *_ = report.front.sections
+    assert len(summary.findings) == 5
+    for finding in summary.findings:
+        assert finding.lead.count(". ") == 0
+        assert not re.search(r"\b(svc|plus|every_label)\b", finding.lead)
+    assert [figure.name for figure in summary.blocks] == ["overview"]
+    titles = [f"Table {n}" for n in ("I", "II", "III", "IV")] + [f"Figure {n}" for n in "1234"]
+    assert [link.title for link in items.blocks[0]] == titles
+    assert {"DOSA", "macro F1", "all-positive baseline"} <= {term.title for term in terms.blocks[0]}
+    first, second, *_ = report.others[0].sections
+    assert (first.title, second.title) == ("The paper's tables and figures", "The paper's claims")
 
 
-def test_the_rivals_of_dosa_plus_are_all_that_ran(invent):
-    """The hardest is a user's method, in another study."""
-    study = {"protocol": "continual", "datasets": ["flags"], "labels": "paper"}
-    studies = {
-        "forgetting": study | {"compare": {"plus": {}}, "baselines": ["logistic", "svc"]},
-        "mine": study | {"compare": {"tree": {}}, "baselines": []},
+def test_a_method_has_one_name_everywhere(extended):
+    names = {
+        cell.text
+        for table in extended[1].values()
+        for row in table.rows
+        for heading, cell in zip(table.columns, row.cells, strict=True)
+        if heading in ("method", "against")
     }
-    methods = {
-        "plus": {"estimator": "dosa.DOSAPlusClassifier"},
-        "logistic": {"estimator": "dosa.baselines.TunedLogistic", "role": "baseline"},
-        "svc": {"estimator": "dosa.baselines.TunedSVC", "role": "baseline"},
-        "tree": {"estimator": "sklearn.tree.DecisionTreeClassifier"},
-    }
-    wrong = {"plus": 0.2, "logistic": 0.45, "svc": 0.2, "tree": 0}
-    params = {"studies": studies, "methods": methods, "groups": {}, "baselines": []}
-    results = invent(lambda each: wrong[each.method], run=list(studies), **params)
-    (finding,) = outline(results).front.findings
-    assert finding.lead.endswith(
-        "DOSA+ is behind tree; not told apart from the support vector classifier; ahead of "
-        "logistic regression."
-    )
+    assert {"DOSA+", "all-positive baseline", "SEA (loss=fmm)"} <= names
+    assert not [name for name in names if re.match(r"(plus|dosa|sea|every_label)\b", name)]
 
 
-def test_the_recipes_ablation_and_cost(invent, tables, cell):
+def test_every_caption_is_short(extended):
+    assert max(len(f"{table.lead} {table.caption}") for table in extended[1].values()) < 160
+
+
+def test_the_ablation_and_the_cost_of_a_params_file_that_names_no_method(invent, tables, cell):
     recipe = {"estimator": "dosa.DOSAClassifier.recommended"}
-    methods = {"dosa": {"estimator": "dosa.DOSAClassifier"}, "ours": recipe}
-    changes = {"ours": {"one_at_a_time": {"n_steps": [9]}}, "dosa": {}}
+    methods = {"dosa": {"estimator": "dosa.DOSAClassifier"}, "recommended": recipe}
+    changes = {"recommended": {"one_at_a_time": {"n_steps": [9]}}, "dosa": {}}
     studies = {
         "all_labels": {"datasets": ["flags"], "compare": {"dosa": {}}},
         "recipe_ablation": {"datasets": ["flags"], "compare": changes},
@@ -115,10 +110,13 @@ def test_the_recipes_ablation_and_cost(invent, tables, cell):
         return 0.3 if each.varied or each.method == "dosa" else 0.02
 
     found = tables(invent(wrong, run=list(studies), **params))
-    assert [row.cells[0].text for row in found["recipe_ablation"].rows] == ["n_steps=9", "dosa"]
-    loss = cell(found["recipe_ablation"], ("mean difference", "macro F1"), "dosa", "our recipe")
+    assert [row.cells[0].text for row in found["recipe_ablation"].rows] == [
+        "recommended (n_steps=9)",
+        "dosa",
+    ]
+    loss = cell(found["recipe_ablation"], ("mean difference", "macro F1"), "dosa", "recommended")
     assert loss.numbers["high"] < 0
-    assert [row.cells[0].text for row in found["all_labels_cost"].rows] == ["dosa", "ours"]
+    assert [row.cells[0].text for row in found["all_labels_cost"].rows] == ["dosa"]
 
 
 @pytest.mark.parametrize("name", ["mll", "cmll", "outputs", "choices", "all_labels"])
@@ -128,6 +126,6 @@ def test_a_users_study_is_like_any_other_whatever_its_name(own, blocks, name):
     assert [page.path for page in report.pages] == [
         page.path.replace("mine", name) for page in plain.pages
     ]
-    assert report.front.findings == plain.front.findings
+    assert [each.lead for each in report.findings] == [plain.findings[0].lead.replace("mine", name)]
     for kind in (Table, Figure):
         assert list(blocks(report, kind)) == [x.replace("mine", name) for x in blocks(plain, kind)]

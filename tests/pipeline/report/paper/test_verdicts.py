@@ -55,7 +55,32 @@ def test_ours_is_the_mean_of_the_scores_on_the_claims_sets(invent, tables, cell)
     assert "eukaryote missing" in per_set
     assert "plant not run" in per_set
     assert cell(verdicts, "the paper's evidence", "fmm beats mm").text.endswith("on 6 of 7 sets.")
-    assert cell(verdicts, "verdict", "Two outputs beat one").text == "not tested"
+    assert cell(verdicts, "verdict", "Stopping the gradient helps").text == "not tested"
+
+
+def test_a_claim_counts_once_whatever_its_readings(invent, tables):
+    params = mll()
+    printed = params["studies"]["mll"] | {"compare": {"dosa": {"loss": ["mm_exp"]}}}
+    params["studies"]["printed_loss"] = printed
+    wrong = by_loss(mm=0.05, fmm=0.2, mm_exp=0.45)
+    report = outline(invent(wrong, test_rows=200, **params | {"run": ["mll", "printed_loss"]}))
+    assert len(tables(report)["ledger"].rows) == 8
+    tally, central, *_ = report.findings
+    assert tally.lead == (
+        "Under our reading, 1 of the paper's 8 claims is reproduced; 3 are not reproduced and 4 "
+        "are not tested."
+    )
+    assert central.lead.endswith(
+        "is not reproduced if the plain loss follows the text (it wins on 0 of 2 data sets), but "
+        "reproduced if that loss follows the printed equation (it wins on 2 of 2 data sets)."
+    )
+
+
+def test_equal_scores_are_not_bold(invent, tables, cell):
+    table = tables(invent(lambda each: np.zeros(6, bool), **mll()))["table4"]
+    for loss in ("mm", "fmm"):
+        found = cell(table, ("rarest label's F1", "ours"), "flags", loss)
+        assert (found.text, found.bold) == (".000", False)
 
 
 @pytest.mark.parametrize(("best", "expected"), [(3, "reproduced"), (1, "not reproduced")])
@@ -69,23 +94,25 @@ def test_three_layers_must_beat_the_best_other_depth(invent, tables, cell, best,
 
 
 @pytest.mark.parametrize(
-    ("margins", "correlation", "expected"),
+    ("margins", "gap", "correlation", "expected"),
     [
-        ([1, 2, 3, 4, 5, -6], 1, "reproduced"),  # the size counts, not the sign
-        ([6, 5, 4, 3, 2, 1], -1, "not reproduced"),
-        ([1, 1, 1, 1, 1, 1], 0, "not reproduced"),
-        ([2, 1, 3, 4, 5, 6], 1 - 6 * 2 / (6 * 35), "reproduced"),
+        ([1, 2, 3, 4, 5, -6], 3 / 3.5, 1, "reproduced"),  # the size counts, not the sign
+        ([6, 5, 4, 3, 2, 1], -3 / 3.5, -1, "not reproduced"),
+        ([2, 1, 3, 4, 5, 6], 3 / 3.5, 1 - 6 * 2 / (6 * 35), "reproduced"),
+        ([100, 101, 102, 103, 104, 105], 3 / 102.5, 1, "not reproduced"),  # in order, but flat
     ],
 )
-def test_margins_against_rarity(invent, tables, cell, margins, correlation, expected):
-    results = invent(margins=np.array(margins, float), **mll(["flags", "human", "eukaryote"]))
-    verdicts, claim = tables(results)["ledger"], "Rarer labels learn larger margins"
-    assert cell(verdicts, "ours", claim).numbers[""] == pytest.approx(correlation)
+def test_margins_against_rarity(invent, tables, cell, margins, gap, correlation, expected):
+    found = tables(invent(margins=np.array(margins, float), **mll(["flags", "human", "eukaryote"])))
+    verdicts, claim = found["ledger"], "Rarer labels learn larger margins"
+    assert cell(verdicts, "ours", claim).numbers[""] == pytest.approx(gap, abs=0.002)
     assert cell(verdicts, "verdict", claim).text == expected
     assert "human" in cell(verdicts, "ours, by data set", claim).text
+    ranks = cell(found["margins"], ("fmm", "correlation with rarity"), "flags").numbers
+    assert ranks[""] == pytest.approx(correlation)
 
 
-@pytest.mark.parametrize(("gain", "expected"), [(0.1, "reproduced"), (-0.1, "not reproduced")])
+@pytest.mark.parametrize(("gain", "expected"), [(0.1, "higher"), (-0.1, "lower")])
 def test_two_outputs_meet_one_under_the_same_loss(invent, tables, cell, gain, expected):
     """Whatever the margin loss does, which is at its worst here, or at its best."""
     params, losses = mll(), ["bce", "focal", "bce_weighted"]
@@ -98,12 +125,13 @@ def test_two_outputs_meet_one_under_the_same_loss(invent, tables, cell, gain, ex
         return 0.25 + 2.4 * gain
 
     found = tables(invent(wrong, test_rows=200, **params | {"run": ["mll", "outputs"]}))
-    verdict = cell(found["ledger"], "verdict", "Two outputs beat one")
-    assert verdict.text == expected
-    assert ("reproduced with the best loss of each side" in verdict.aside) == (gain < 0)
     compared = [(row.cells[0].text, row.cells[1].text) for row in found["outputs"].rows]
-    assert compared[:3] == [(f"two outputs with {x}", f"one output with {x}") for x in losses]
-    assert ("two outputs with fmm", "one output with focal") in compared
+    name = "DOSA (loss={}, dual_output={})".format
+    assert compared[:3] == [(name(x, True), name(x, False)) for x in losses]
+    assert ("DOSA (loss=fmm)", name("focal", False)) in compared
+    assert {row.cells[-1].text for row in found["outputs"].rows[:3]} == {
+        f"significantly {expected}"
+    }
 
 
 @pytest.mark.parametrize("shuffled", [0.05, 0.4])
@@ -115,14 +143,10 @@ def test_a_verdict_that_turns_on_the_order_of_rows_says_so(invent, tables, cell,
     study |= {"order": ["file", "shuffled"], "compare": {"sea": {"loss": ["fmm"]}, "cifdm": {}}}
     report = outline(invent(wrong, **mll() | {"studies": {"cmll": study}, "run": ["cmll"]}))
     verdict = cell(tables(report)["ledger"], "verdict", "SEA with fmm beats CIFDM")
-    leads, turns = [lead for lead, _ in report.front.findings], shuffled > 0.2
+    turns = shuffled > 0.2
     assert verdict.text == "reproduced"
     assert verdict.aside == "but not reproduced with shuffled rows" * turns
-    assert ("A choice of ours changes 1 of these" in leads[0]) == turns
-    assert turns == (
-        "Whether SEA with the focal margin loss beats CIFDM turns on a choice of ours: it is "
-        "reproduced with file order, but not with shuffled rows." in leads
-    )
+    assert ("Another reading of the paper changes 1" in report.findings[0].text) == turns
 
 
 def test_the_papers_tables_take_each_sets_own_depth(invent, tables, cell):
@@ -143,8 +167,8 @@ def test_a_failed_seed_is_named_wherever_it_is_averaged(invent, tables, cell):
         return (each.dataset, each.varied.get("loss"), seed) == ("flags", "fmm", 1)
 
     found = tables(invent(fails=fails, **mll()))
-    note = "Incomplete: dosa (loss=fmm) on flags has 1 of 2 seeds."
-    for name in ("ledger", "table3", "table4", "study_mll_scores", "study_mll_tests", "margins"):
+    note = "Incomplete: DOSA (loss=fmm) on flags has 1 of 2 seeds."
+    for name in ("ledger", "table3", "table4", "study_mll_scores", "study_mll_pairs", "margins"):
         assert note in found[name].notes
     assert "*" in cell(found["table3"], ("macro F1", "ours"), "flags", "fmm").marks
     assert "*" not in cell(found["table3"], ("macro F1", "ours"), "flags", "mm").marks

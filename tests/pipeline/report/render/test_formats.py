@@ -32,8 +32,23 @@ def test_any_character_compiles_with_no_further_package(tmp_path):
     codes = [*range(0x500), *range(0x2000, 0x2300), 0x9CE5]
     rows = [Row(["".join(map(chr, codes[at : at + 32]))]) for at in range(0, len(codes), 32)]
     source = to_latex(Table("t", "Title", "Zoë's α ≠ Ж.", ["name"], rows))
-    assert r"Zo\"e's \ensuremath{\alpha} {[}U+2260{]} {[}U+0416{]}." in source
+    assert r"Zo{\"e}'s {\ensuremath{\alpha}} {[}U+2260{]} {[}U+0416{]}." in source
     (tmp_path / "t.tex").write_text(source, "ascii")
     command = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "t.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, [line for line in done.stdout.splitlines() if line[:1] in "!l"]
+
+
+def test_a_table_takes_one_column_if_it_fits_and_is_cut_up_if_the_page_is_too_small():
+    def latex(n_rows, n_columns):
+        numbers = [Cell(".123", kind="number")] * n_columns
+        rows = [Row([f"row{row}.", *numbers]) for row in range(n_rows)]
+        return to_latex(Table("t", "Title", "Short.", ["name", *"x" * n_columns], rows, "Long."))
+
+    assert r"\begin{table}" in latex(3, 5)
+    assert r"\caption{Title. Short.}" in latex(3, 5)
+    assert r"\begin{table*}" in latex(3, 15)
+    large = latex(100, 30)
+    assert large.count(".123") == 3000
+    assert large.count("row99.") == 2
+    assert large.count(r"\caption") == 1 < large.count(r"\begin{table*}")

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 import pytest
 from dosa_pipeline.report.outline import outline
@@ -54,14 +55,69 @@ def test_a_users_metric_gets_a_table_a_plot_and_the_interval_of_a_built_in_one(o
     users = cell(found["study_mine_own1_tests"], ("mean difference", "again"), "unseeded").numbers
     built_in = cell(found["study_mine_tests"], ("mean difference", "macro F1"), "unseeded").numbers
     assert built_in["high"] - built_in["low"] > 0.08
-    assert users == pytest.approx(built_in, abs=0.01)  # it has fewer draws
-    assert blocks(report, Figure)["study_mine_own1_means"].title == "Mean again"
+    assert users == pytest.approx(built_in, abs=0.002)
+    assert blocks(report, Figure)["study_mine_own1_means"].caption.startswith("Mean again ")
+
+
+def test_other_studies_do_not_change_the_interval_of_a_users_metric(own, tables, cell):
+    def interval(**others):
+        studies = {"mine": {"compare": {"unseeded": {}}}} | others
+        results = own(SETS[:1], studies=studies, metrics={"again": "dosa.metrics.macro_f1"})
+        found = tables(results)["study_mine_own1_tests"]
+        return cell(found, ("mean difference", "again"), "unseeded").numbers
+
+    assert interval() == interval(other={"compare": {"good": {}}})
+
+
+def test_a_score_changed_in_mlflow_moves_its_rank_and_its_interval_together(own, tables, cell):
+    results = own(SETS[:2], compare={"good": {}, "poor": {}})
+    is_changed = (pl.col("method") == "poor") & (pl.col("metric") == "macro_f1")
+    scores = results.scores.with_columns(value=pl.when(is_changed).then(0.9).otherwise("value"))
+    found = tables(replace(results, scores=scores))
+    board = found["study_mine_leaderboard"]
+    assert board.rows[0].cells[0].text == "poor"
+    poor, good = (cell(board, ("macro F1", "mean"), name).numbers for name in ("poor", "good"))
+    assert poor["low"] < poor[""] == pytest.approx(0.9)
+    gap = cell(found["study_mine_tests"], ("mean difference", "macro F1"), "poor", "good")
+    assert gap.numbers[""] == pytest.approx(0.9 - good[""])
+
+
+def test_intervals_resample_whole_groups(own, tables, cell):
+    """One of four patients is predicted all wrong, which a draw of single rows would hide."""
+    truth = own(SETS[:1], compare={"good": {}}).split("mine", "set0", None).Y_test == 1
+    patients = np.arange(60) // 15
+
+    def report(groups):
+        predicted = truth ^ (patients == 0)[:, None]
+        options = {"test_groups": groups}
+        return outline(own(SETS[:1], lambda _: predicted, compare={"good": {}}, options=options))
+
+    grouped = report(patients)
+    by_row, by_group = (
+        cell(tables(each)["study_mine_leaderboard"], ("macro F1", "mean"), "good").numbers
+        for each in (report(None), grouped)
+    )
+    assert by_row["high"] < 0.85 and by_group["high"] == 1
+    assert "whole groups of test rows: 4 in set0" in grouped.others[0].sections[0].blocks[1]
+
+
+def test_a_method_without_ranking_scores_is_explained(own, tables, cell):
+    results = own(SETS[:1], headline="mean_average_precision", compare={"good": {}, "poor": {}})
+    is_poor, why = pl.col("method") == "poor", "Tree has only predict."
+    scores = results.scores.filter(~is_poor | (pl.col("metric") != "mean_average_precision"))
+    fits = results.fits.with_columns(no_ranking=pl.when(is_poor).then(pl.lit(why)))
+    report = outline(replace(results, scores=scores, fits=fits))
+    board = tables(report)["study_mine_leaderboard"]
+    assert cell(board, ("mAP", "mean"), "poor").text == "no ranking score"
+    assert (
+        f"poor has no ranking score, such as mAP: {why}" in report.others[0].sections[0].blocks[1]
+    )
 
 
 def test_an_interval_that_lacks_the_test_rows_is_marked(own, tables, cell):
-    """Results of format 1 do not say where a user's metric is."""
     results = own(SETS[:1], metrics={"again": "dosa.metrics.macro_f1"})
-    results.provenance["studies"] = {}
+    lacks_a_seed = (pl.col("metric") == "again") & (pl.col("seed") == 1)
+    results = replace(results, scores=results.scores.filter(~lacks_a_seed))
     tests = tables(results)["study_mine_own1_tests"]
     assert cell(tests, ("mean difference", "again"), "good", "poor").marks == "#"
 
@@ -79,26 +135,26 @@ def test_a_model_without_a_seed_shows_no_spread_and_says_why(own, tables, cell):
 def test_the_headline_ranks_tests_and_plots(own, blocks, cell):
     """Saying every label has the better macro F1 here, and the worse subset accuracy."""
     said = {"compare": {"blind": {}}, "options": {"test_rows": 200}}
-    assert ", all has the highest macro F1" in outline(own(SETS[:1], **said)).front.findings[0].lead
+    assert ": all has the highest macro F1" in outline(own(SETS[:1], **said)).findings[0].lead
     report = outline(own(SETS[:1], headline="subset_accuracy", **said))
-    assert ", blind has the highest subset accuracy" in report.front.findings[0].lead
+    assert ": blind has the highest subset accuracy" in report.findings[0].lead
     found = blocks(report, Table)
     assert cell(found["study_mine_scores"], "set0", "blind").bold
     assert (
         cell(found["study_mine_tests"], ("mean difference", "subset accuracy"), "blind").marks == ""
     )
-    assert blocks(report, Figure)["study_mine_means"].title == "Mean subset accuracy"
+    assert blocks(report, Figure)["study_mine_means"].caption.startswith("Mean subset accuracy ")
 
 
 def test_a_grids_winner_is_said_to_be_picked_on_the_test_rows(own):
     results = own(SETS[:1], compare={"good": {"alpha": [1, 2, 3]}, "poor": {}})
-    for page in outline(results).pages[:3]:
-        assert "as the best of 3 variants picked on these test rows" in page.findings[0].lead
+    (finding,) = outline(results).findings
+    assert "as the best of 3 variants picked on these test rows" in finding.lead
 
 
 def test_repeated_rows_and_labels_without_positives_are_stated(own, tables, cell):
     report = outline(own(["set0", "hollow"], options={"repeated": 15}))
-    caution = report.front.sections[0].blocks[1]
+    caution = report.others[0].sections[0].blocks[1]
     assert "not held out" in caution and "25% in set0" in caution
     assert "In hollow, some labels have no positive test row. They count as 0" in caution
     facts = tables(report)["study_mine_data"]
@@ -130,9 +186,9 @@ def test_a_method_that_failed_everywhere_does_not_drop_out_unsaid(own, blocks):
 def test_one_data_set_is_too_few_for_tests_but_has_intervals(own, tables, cell):
     results = own(SETS[:1])
     tests = tables(results)["study_mine_tests"]
-    assert "too few for a Wilcoxon test" in tests.caption
+    assert "each set is tested alone" in tests.details
     assert cell(tests, ("mean difference", "macro F1"), "good", "poor").numbers["low"] > 0
-    assert "good has the highest macro F1" in outline(results).front.findings[0].lead
+    assert "good has the highest macro F1" in outline(results).findings[0].lead
 
 
 def test_a_continual_study_gets_forgetting_and_the_gap_to_joint_training(own, tables, cell):
@@ -210,5 +266,5 @@ def test_the_report_says_where_its_scores_came_from(own, source, edited, warns):
     results = own(SETS[:1], compare={"good": {}})
     results.provenance.update(scores_source=source, scores_edited=edited, scores_note="From there.")
     report = outline(results)
-    assert [text for _, text in report.front.warnings] == ["From there."] * warns
-    assert report.pages[-1].sections[0].blocks[0].items["Scores"] == "From there."
+    assert [warning.text for warning in report.front.warnings] == ["From there."] * warns
+    assert ("", "Scores", "From there.") in report.pages[-1].sections[0].blocks[0]

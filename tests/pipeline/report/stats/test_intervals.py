@@ -56,6 +56,9 @@ def test_unknown_cells_count_nowhere():
     truth = np.where(np.random.default_rng(1).random(TRUTH.shape) < 0.2, np.nan, TRUTH)
     f1 = resampling.f1_scores(PICKS, truth, PREDICTIONS, 0)["micro_f1"][0]
     assert f1 == pytest.approx([metrics.micro_f1(truth[r], PREDICTIONS[0][r]) for r in DRAWN])
+    truth[:, 0] = np.nan  # a label with no known cell is left out of the mean
+    f1 = resampling.f1_scores(PICKS, truth, PREDICTIONS, 0)["macro_f1"][0]
+    assert f1 == pytest.approx([metrics.macro_f1(truth[r], PREDICTIONS[0][r]) for r in DRAWN])
     expected = [metrics.mean_average_precision(truth[rows], SCORES[rows]) for rows in DRAWN]
     assert resampling.mean_average_precision(PICKS, truth, SCORES) == pytest.approx(expected)
 
@@ -108,3 +111,18 @@ def test_label_orders_stay_paired_between_one_seed_and_several():
     several = over_runs("set", np.repeat(by_order + 0.01, 2), [0, 0, 1, 1, 2, 2])
     assert np.ptp(several.interval) > 0.3
     assert (several - over_runs("set", by_order, [0, 1, 2])).interval == pytest.approx((0.01, 0.01))
+
+
+def test_an_interval_stays_within_what_the_quantity_can_be():
+    truth = np.eye(60, dtype=np.int8)
+    estimate = macro_f1(truth, truth[None] == 1)
+    assert estimate.interval[1] > 1
+    assert mean_of([estimate.around(1, (0, 1))] * 2).interval[1] == 1
+
+
+def test_groups_of_equal_rows_give_the_interval_of_one_row_each():
+    groups = np.repeat([f"patient {number:02}" for number in range(30)], 8)
+    picks = row_picks("set", len(groups), DRAWS, groups)
+    copies = resampling.f1_scores(picks, TRUTH.repeat(8, 0), PREDICTIONS.repeat(8, 1), 0)
+    expected = macro_f1(TRUTH, PREDICTIONS).interval
+    assert over_runs("set", copies["macro_f1"]).interval == pytest.approx(expected)
