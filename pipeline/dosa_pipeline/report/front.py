@@ -16,8 +16,8 @@ TERMS = {
     "class-incremental": "new labels arrive task by task, and rows may come back.",
     "continual": "each task brings new labels and new rows, and the old rows are gone.",
     "wins": "the data sets on which a method has the higher mean; the others are its losses.",
-    "significant": "p < .05 in a test across the data sets that allows for the number of rivals.",
-    "on these sets": "there are too few data sets for that, so each is tested alone.",
+    "significant": "p < .05, corrected for the number of rivals. The test runs across the data "
+    "sets or, if they are too few, within each of them (“on these sets”).",
 }
 
 
@@ -36,10 +36,8 @@ def page(
     terms = {term: meaning for term, meaning in TERMS.items() if term.lower() in text.lower()}
     sections = [Section("Summary", figure, [each._replace(text="") for each in said])]
     sections += [Section(title, [own]) for title, own in links.items() if own]
-    terms = (paper.TERMS if is_of_paper else {}) | terms
-    sections.insert(
-        1 + is_of_paper, Section("Terms", [[Link("", *each) for each in terms.items()]])
-    )
+    explained = [Link("", *each) for each in ((paper.TERMS if is_of_paper else {}) | terms).items()]
+    sections.insert(1 + is_of_paper, Section("Terms", [explained]))
     title, lead = (paper.TITLE, paper.SOURCE) if is_of_paper else ("Study report", "")
     return Page("index.html", title, lead, sections)
 

@@ -86,7 +86,7 @@ def _columns(comparison: Comparison, datasets: list[str]) -> dict[Heading, list[
         ("last", "CF1"): [cells.interval_cell(arm, "macro_f1", datasets) for arm in arms],
         ("last", "OF1"): [cells.interval_cell(arm, "micro_f1", datasets) for arm in arms],
     }
-    # No forgetting is bold, since a method that learns nothing has the least.
+    # Forgetting is never bold, since a method that learns nothing has the least.
     return {heading: cells.bold_best(column, arms) for heading, column in scores.items()} | {
         "memory": [cells.bytes_cell(arm.mean("model_bytes", datasets)) for arm in arms],
         "forgetting": [_forgetting_cell(arm, datasets) for arm in arms],

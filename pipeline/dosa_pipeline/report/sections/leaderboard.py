@@ -99,6 +99,8 @@ def table(board: Comparison, file: str, metrics: list[str]) -> Table:
         columns[key] = [
             _partial(cell_of(_typical(arm, cost)), arm.having(cost), datasets) for arm in arms
         ]
+    if unknown := [name for name in metrics if not any(arm.having(name) for arm in arms)]:
+        details += f" No run has a score called {listed(unknown)} in results/scores.parquet."
     if len(arms) < len(board.arms):
         details += f" Of {len(board.arms):,} rows, the top and each method's best are shown."
     caption = (

@@ -154,4 +154,5 @@ def pooled(
     everything = Comparison(title, studies[0].order, pool)
     lacking = [arm for arm in everything.arms if set(everything.scored) - arm.wanted.keys()]
     whole = runs_of(arm for arm in everything.arms if arm not in lacking)
-    return Comparison(title, everything.order, whole, under_test), lacking
+    is_there = any(runs.facts["method"] == under_test for runs in whole)
+    return Comparison(title, everything.order, whole, under_test if is_there else None), lacking

@@ -51,7 +51,7 @@ def test_a_leaderboard_pools_the_studies_that_it_names_and_no_mean_mixes_sets(ow
         "large": {"datasets": SETS[2:], "compare": both},
         "unnamed": {"compare": {"unseeded": {}}},
     }
-    named = {"studies": ["small", "large"], "title": "Mine", "metrics": ["hamming_loss"]}
+    named = {"studies": ["small", "large"], "title": "Mine", "metrics": ["hamming_loss", "x"]}
     results = own(SETS, studies=studies, board=named)
     report = outline(results)
     board = tables(report)["leaderboard_plain"]
@@ -64,6 +64,7 @@ def test_a_leaderboard_pools_the_studies_that_it_names_and_no_mean_mixes_sets(ow
     )
     (section,) = report.leaderboards.sections
     assert section.title == "Mine"
+    assert "No run has a score called x " in board.details
     assert section.blocks[0].endswith("not run on all of the data sets: blind.")
 
 
