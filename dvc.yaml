@@ -68,6 +68,7 @@ stages:
       - dosa/_numerics/f1.py
       - dosa/datasets/catalogue.json
       - dosa/metrics.py
+      - pipeline/dosa_pipeline/config.py
       - pipeline/dosa_pipeline/planning/metrics.py
       - pipeline/dosa_pipeline/report
       - pipeline/dosa_pipeline/stages/report.py

@@ -93,7 +93,6 @@ class StudyFolder:
         self.control.mkdir()
         scaffold.write_study(self.root, "")
         shutil.copy(PROBE, self.root)
-        self.store = Store(self.root)
         self.env = {
             name: value
             for name, value in os.environ.items()
@@ -104,6 +103,10 @@ class StudyFolder:
         self.env["DVC_SITE_CACHE_DIR"] = str(home / "dvc")
         self.env["RAY_worker_niceness"] = "0"  # or a busy machine starves the trials
         self._started = []
+
+    @property
+    def store(self):
+        return Store(self.root)
 
     def configure(self, **params):
         writer = YAML(typ="safe")
@@ -156,7 +159,7 @@ class StudyFolder:
                 for name in [name for name in sys.modules if name.partition(".")[0] in own]:
                     del sys.modules[name]
                 methods.defaults.cache_clear()
-                methods._checked_recipe.cache_clear()
+                methods._checked_spec.cache_clear()
 
     def order(self, *orders):
         """Replace the probe's orders, such as "hold-a-0": hold the fit named a with seed 0."""

@@ -32,7 +32,9 @@ class Probe:
     def _obey(self, control):
         fit = f"{self.name}-{self.random_state}"
         with (control / "started").open("a") as log:
-            log.write(f"{fit} {os.getpid()} {os.environ.get('CUDA_VISIBLE_DEVICES') or '-'}\n")
+            log.write(
+                f"{fit} {os.getpid()} {os.environ.get('CUDA_VISIBLE_DEVICES', 'all') or 'none'}\n"
+            )
         (control / "threads").write_text(os.environ.get("NUMBA_NUM_THREADS", "all"))
         while (control / f"hold-{fit}").exists():
             time.sleep(0.05)

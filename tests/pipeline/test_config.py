@@ -48,7 +48,7 @@ def test_studies_become_combinations(wanted):
     ]
     sizes = [(each.arguments["n_layers"], each.arguments["n_neurons"]) for each in found[::3]]
     assert sizes == [(1, 7), (3, 7)]
-    assert [each.recipe.per_task for each in found] == [False] * 3 + [True, True, False]
+    assert [each.spec.per_task for each in found] == [False] * 3 + [True, True, False]
 
 
 def test_cuda_sends_networks_to_the_torch_engine_and_auto_leaves_fused_fits_on_cpus(wanted):
@@ -57,7 +57,7 @@ def test_cuda_sends_networks_to_the_torch_engine_and_auto_leaves_fused_fits_on_c
     )
 
     def placement(text):
-        return {each.method: (each.recipe.engine, each.recipe.takes_gpu) for each in wanted(text)}
+        return {each.method: (each.spec.engine, each.spec.takes_gpu) for each in wanted(text)}
 
     on_gpu, on_cpu = ("torch", True), ("fused", False)
     others = {"cifdm": ("batched", True), "trivial": (None, False)}

@@ -105,7 +105,7 @@ def test_each_change_reruns_just_what_it_affects(study):
         },
         mlflow={"log_models": True},
     )
-    assert "Trained 9 fit(s)" in study.run("dvc", "repro")
+    assert "Trained 5 fit(s), and 4 more on folds. All 5 fits" in study.run("dvc", "repro")
     assert "mine.hinge" in (study.root / "reports" / "index.html").read_text()
     assert len(Results.read(study.root).scores.filter(metric="agreement")) == 4
     assert "macro_f1" in study.run("dvc", "metrics", "show")
@@ -119,7 +119,7 @@ def test_each_change_reruns_just_what_it_affects(study):
     lost.unlink()
     shutil.rmtree(study.root / "data" / "packs")
     assert "Trained 1 fit(s)" in study.run("dvc", "repro", "train")
-    assert "Trained 9 fit(s)" in study.run("dosa", "stage", "train", "--refit")
+    assert "Trained 5 fit(s), and 4 more" in study.run("dosa", "stage", "train", "--refit")
 
 
 @pytest.mark.slow

@@ -80,7 +80,8 @@ def run(study, methods, datasets=None, **one):
     study.here("fetch", "split", "plan", "train")
     plan = Plan.read(study.root)
     with study.entered():
-        scored = map(Scorer(study.root, plan).score, chosen(study.root, plan))
+        scorer, finished = Scorer(study.root, plan), study.store.finished()
+        scored = [scorer.score(each, finished) for each in chosen(study.root, plan)]
         return {
             (each.combination.method, each.combination.label_order, fit.seed): {
                 (score.metric, score.after_task): score.value for score in fit.scores

@@ -1,9 +1,10 @@
 """From a stored fit to its scores. Nothing here trains, so a new metric costs no refit."""
 
+import hashlib
 import math
 import sys
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,10 @@ import numpy as np
 from dosa import metrics
 from dosa._numerics.cost import energy_pj
 from dosa._utils.errors import InputError
+from dosa_pipeline.planning.keys import digest
 from dosa_pipeline.planning.metrics import BUILT_IN, Metric, as_truth
-from dosa_pipeline.storage.results import SplitFacts
+from dosa_pipeline.storage.split_facts import SplitFacts
+from dosa_pipeline.storage.splits import Split
 from dosa_pipeline.storage.store import FitResult
 
 
@@ -34,35 +37,63 @@ def score_fit(
     fit: FitResult, split: SplitFacts, *, continual: bool, own_metrics: list[Metric]
 ) -> list[Score]:
     """All that is defined for this fit."""
-    last = len(split.task_labels)
-    truth, predicted, _ = final = _answers(fit, split, last)
+    truth, predicted, _ = final = _answers(fit, split, len(split.task_labels))
     label_f1 = metrics.label_f1(truth, predicted)
+    overall = list(_measure(BUILT_IN, *final))
     scores = [
-        *_measure(BUILT_IN, *final),
+        *overall,
         Score("rarest_label_f1", label_f1[(split.Y_train == 1).sum(axis=0).argmin()]),
         Score("ignores_input", (predicted == predicted[0]).all()),
         *_by_label("label_f1", label_f1, split),
         *_of_training(fit, split),
-        *(_by_task(fit, split) if continual else ()),
     ]
-    for score in _measure(own_metrics, *final):
-        if any(score.metric == other.metric for other in scores):
-            raise InputError(f"The metric {score.metric!r} is built in. Give yours another name.")
-        scores.append(score)
     if continual:
-        names = {metric.name for metric in [*BUILT_IN, *own_metrics]}
-        seen = [score._replace(after_task=last) for score in scores if score.metric in names]
-        for after in _scored_tasks(fit, split)[:-1]:
-            so_far = _answers(fit, split, after)
-            found = [*_measure(BUILT_IN, *so_far), *_where_defined(own_metrics, *so_far)]
-            seen += [score._replace(after_task=after) for score in found]
-        seen.sort(key=lambda score: score.after_task or 0)
-        scores += [score._replace(metric=f"seen_{score.metric}") for score in seen]
+        scores += _by_task(fit, split)
+        scores += _seen(fit, split, overall, partial(_measure, BUILT_IN))
+    return add_own_scores(_defined(scores), fit, split, continual, own_metrics)
+
+
+def add_own_scores(
+    built_in: list[Score], fit: FitResult, split: SplitFacts, continual: bool, own: list[Metric]
+) -> list[Score]:
+    """The built-in scores, followed by those of a user's metrics."""
+    if not own:
+        return built_in
+    for name in {each.name for each in own} & {each.metric for each in built_in}:
+        raise InputError(f"The metric {name!r} is built in. Give yours another name.")
+    scores = list(_measure(own, *_answers(fit, split, len(split.task_labels))))
+    if continual:
+        scores = [*scores, *_seen(fit, split, scores, partial(_where_defined, own))]
+    return built_in + _defined(scores)
+
+
+def scores_to_keep(code: str, fit: FitResult, split: Split, continual: bool) -> dict[str, Any]:
+    """`FitResult.scored`: the built-in scores, under a name for all else that they depend on."""
+    facts = SplitFacts.of(split, count_repeats=False)
+    return {
+        context(code, facts, continual): score_fit(fit, facts, continual=continual, own_metrics=[])
+    }
+
+
+def context(code: str, split: SplitFacts, continual: bool) -> str:
+    """Studies that share a fit may score it on other tasks or rows. `code` hashes this module."""
+    rows = hashlib.sha256(np.concatenate(split.test_rows).astype(np.int64).data).hexdigest()
+    return digest(code, continual, split.task_labels, rows)
+
+
+def _defined(scores: list[Score]) -> list[Score]:
     return [
-        Score(metric, float(value), *place)
-        for metric, value, *place in scores
-        if math.isfinite(value)
+        Score(each[0], float(each.value), *each[2:]) for each in scores if math.isfinite(each.value)
     ]
+
+
+def _seen(
+    fit: FitResult, split: SplitFacts, final: list[Score], measure: Callable[..., Iterator[Score]]
+) -> Iterator[Score]:
+    """Metrics on all labels so far, after each task. Those after the last one are known."""
+    found = {at: measure(*_answers(fit, split, at)) for at in _scored_tasks(fit, split)[:-1]}
+    for after, scores in (found | {len(split.task_labels): iter(final)}).items():
+        yield from (Score(f"seen_{each.metric}", each.value, after) for each in scores)
 
 
 def _scored_tasks(fit: FitResult, split: SplitFacts) -> list[int]:

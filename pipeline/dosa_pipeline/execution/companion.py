@@ -1,17 +1,20 @@
-"""Running a module in a process beside the sweep, which it can neither disturb nor outlive."""
+"""Processes that end together: a stage with DVC, and a helper with its stage."""
 
 import os
 import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+import psutil
 
 
 @contextmanager
 def companion(module: str, *arguments: str, quiet: bool) -> Iterator[None]:
-    """The module must call `end_with_parent` first."""
+    """Run a module in a process that cannot disturb this one. It calls `end_with_parent` first."""
     with subprocess.Popen(
         [sys.executable, "-P", "-m", module, *arguments],
         stdin=subprocess.PIPE,  # closes when this process dies
@@ -31,3 +34,29 @@ def end_with_parent() -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it without a traceback
     threading.Thread(target=wait, daemon=True).start()
+
+
+def stop_on_sigterm() -> None:
+    """Make SIGTERM act as Ctrl-C does. A second one would only disturb the clean-up."""
+
+    def interrupt(*_: object) -> None:
+        signal.signal(signal.SIGTERM, lambda *_: None)
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, interrupt)
+
+
+def end_with_dvc() -> None:
+    """Stop this stage when the DVC that runs it dies. DVC passes no SIGTERM on."""
+
+    def watch(dvc: psutil.Process) -> None:
+        with suppress(psutil.NoSuchProcess):
+            while dvc.is_running() and dvc.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    if stage := os.environ.get("DVC_STAGE"):
+        with suppress(psutil.Error, StopIteration):  # any shell in between has the variable too
+            ancestors = psutil.Process().parents()
+            dvc = next(each for each in ancestors if each.environ().get("DVC_STAGE") != stage)
+            threading.Thread(target=watch, args=[dvc], daemon=True).start()

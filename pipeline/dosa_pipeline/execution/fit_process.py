@@ -1,5 +1,6 @@
 """A process for fits that can be ended at their limits of time and memory."""
 
+import math
 import os
 import subprocess
 import sys
@@ -9,46 +10,47 @@ from itertools import count
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
+import numpy as np
 import psutil
 
 from dosa._utils.errors import InputError
-from dosa._utils.imports import import_object
 from dosa_pipeline.execution.companion import end_with_parent
-from dosa_pipeline.execution.fitting import Outcome, run_job
-from dosa_pipeline.execution.warm_up import compile_kernels
+from dosa_pipeline.execution.fitting import Fitted, run_job
+from dosa_pipeline.execution.stopwatch import SetUpListener
 from dosa_pipeline.planning.jobs import Job
 from dosa_pipeline.planning.limits import verdict
-from dosa_pipeline.storage.splits import Split
+from dosa_pipeline.storage.failures import Failure, FailureKind
 
 _SECONDS_BETWEEN_LOOKS = 0.05
+_LONGEST_SET_UP = 600  # seconds; an import that takes longer hangs
 
 
 class FitProcess:
-    """Runs fits in a child process, which lives on until one of them passes a limit.
+    """Runs fits in a child process, which lives on until one of them passes a limit or crashes.
 
     No thread or signal could stop code that holds the GIL, or give its memory back.
+    `time_limit` is `ray.time_limit`: a fit that passes it has failed, and is not just left out.
     """
 
-    def __init__(self, *, warn: bool = True) -> None:
+    def __init__(self, time_limit: float | None = None, *, warn: bool = True) -> None:
+        self._time_limit = time_limit or math.inf
         self._options = ["-P"] if warn else ["-P", "-Wignore"]
         self._child: subprocess.Popen[bytes] | None = None
 
-    def run(
-        self, job: Job, split: Split, provenance: dict[str, Any], keep_models: bool
-    ) -> list[Outcome]:
-        """`run_job` within `job.limits`. A seed that passes one spares the later seeds the try.
-
-        Raises `ChildProcessError` if the process dies.
-        """
-        outcomes: list[Outcome] = []
+    def run(self, job: Job, *arguments: Any) -> dict[str, Fitted | Failure]:
+        """`run_job` within the limits. A seed that passes one spares the later seeds the try."""
+        if not job.limits and self._time_limit == math.inf:
+            return run_job(job, *arguments)
+        ends: dict[str, Fitted | Failure] = {}
         for batch in job.batches():
-            answer = self._ask(batch, split, provenance, keep_models)
-            if isinstance(answer, str):
+            answer = self._ask(batch, *arguments)
+            if isinstance(answer, Failure):
                 self.close()
-                left, cause = list(job.fits.values())[len(outcomes) :], verdict(job.limits, answer)
-                return outcomes + [Outcome(key, cause=cause) for key in left]
-            outcomes += answer
-        return outcomes
+                if answer.kind != FailureKind.CRASHED:
+                    return dict.fromkeys(job.fits.values(), answer) | ends
+                answer = dict.fromkeys(batch.fits.values(), answer)
+            ends |= answer
+        return ends
 
     def close(self) -> None:
         if self._child:
@@ -59,19 +61,19 @@ class FitProcess:
             self._line.close()
             self._child = None
 
-    def _ask(self, job: Job, *rest: Any) -> list[Outcome] | str:
-        """The outcomes, or the unit of the limit that was passed."""
+    def _ask(self, job: Job, *arguments: Any) -> dict[str, Fitted | Failure] | Failure:
         child = self._child or self._start()
         try:
-            self._line.send((job, *rest))
-            self._line.recv()  # it is ready, so its imports and its copy of the data do not count
-            answer = self._watch(job) or self._line.recv()
+            self._line.send((job, *arguments))
+            answer = self._watch(job, start=self._line.recv())
         except (EOFError, ConnectionError):
             self.close()
-            raise ChildProcessError(f"its process ended with status {child.returncode}.") from None
-        if "gigabytes" in job.limits and not isinstance(answer, str):
-            refused = any(each.cause.startswith("MemoryError") for each in answer)
-            return "gigabytes" if refused else answer
+            return Failure(FailureKind.CRASHED, f"its process ended with status {child.returncode}")
+        if "gigabytes" in job.limits and isinstance(answer, dict):
+            kinds = (each.kind for each in answer.values() if isinstance(each, Failure))
+            return (
+                verdict(job.limits, "gigabytes") if FailureKind.OUT_OF_MEMORY in kinds else answer
+            )
         return answer
 
     def _start(self) -> subprocess.Popen[bytes]:
@@ -85,34 +87,49 @@ class FitProcess:
             )
         return self._child
 
-    def _watch(self, job: Job) -> str | None:
-        family = self._family()
-        started, held = time.monotonic(), _gigabytes(family)
-        for look in count(1):
-            if self._line.poll(_SECONDS_BETWEEN_LOOKS):
-                break
+    def _watch(self, job: Job, start: np.ndarray) -> Any:
+        """The child's answer, or the failure of a passed limit.
+
+        Usage counts from `start`, which the child moves on by whatever its set-up takes.
+        """
+        seconds = min(job.limits.get("seconds", math.inf), self._time_limit)
+        for look in count():
             if look % 20 == 0:  # finding children means reading every process of the machine
                 family = self._family()
-            used = {"seconds": time.monotonic() - started, "gigabytes": _gigabytes(family) - held}
-            for unit, amount in job.limits.items():
-                if used[unit] > amount * len(job.fits):
-                    return unit
-        return None
+            taken, added = _usage(family) - start
+            if self._line.poll():  # then `start` may be out of date
+                if isinstance(message := self._line.recv(), dict):
+                    return message
+                start = message
+            elif added > job.limits.get("gigabytes", math.inf) * len(job.fits):
+                return verdict(job.limits, "gigabytes")
+            elif taken <= seconds * len(job.fits):
+                self._line.poll(_SECONDS_BETWEEN_LOOKS)
+            elif seconds == job.limits.get("seconds"):
+                return verdict(job.limits, "seconds")
+            else:
+                cause = f"it passed ray.time_limit, {seconds:g} s a fit."
+                return Failure(FailureKind.TIMED_OUT, cause)
 
     def _family(self) -> list[psutil.Process]:
         assert self._child
-        with suppress(psutil.NoSuchProcess):
-            child = psutil.Process(self._child.pid)
-            return [child, *child.children(recursive=True)]
-        return []
+        return _family(self._child.pid)
 
 
-def _gigabytes(processes: list[psutil.Process]) -> float:
-    total = 0
+def _family(pid: int) -> list[psutil.Process]:
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
+        return [process, *process.children(recursive=True)]
+    return []
+
+
+def _usage(processes: list[psutil.Process]) -> np.ndarray:
+    """The clock's seconds, which all processes share, and the gigabytes that these hold."""
+    resident = 0
     for process in processes:
         with suppress(psutil.NoSuchProcess):
-            total += process.memory_info().rss
-    return total / 1e9
+            resident += process.memory_info().rss
+    return np.array([time.monotonic(), resident / 1e9])
 
 
 def _refuse_to_debug(*args: Any, **kwargs: Any) -> None:
@@ -122,14 +139,22 @@ def _refuse_to_debug(*args: Any, **kwargs: Any) -> None:
 def _serve(line: Connection) -> None:
     end_with_parent()
     sys.breakpointhook = _refuse_to_debug  # it has no terminal
+    myself = [psutil.Process()]
+
+    def excuse(begins: bool) -> None:
+        if begins:
+            line.send(start + np.array([_LONGEST_SET_UP, math.inf]))
+            start[:] -= _usage(myself)
+        else:
+            start[:] += _usage(myself)
+            line.send(start)
+
     while True:
-        job, *rest = line.recv()
-        with suppress(Exception):  # the fit will meet the same error, and report it
-            import_object(job.recipe.estimator)
-            if job.recipe.compiles:
-                compile_kernels()
-        line.send("ready")
-        line.send(run_job(job, *rest))
+        task = line.recv()
+        line.send(start := _usage(_family(os.getpid())))
+        with SetUpListener(excuse).listening():
+            ends = run_job(*task)
+        line.send(ends)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,12 @@
 """One job -> its results. This is what a worker runs; it touches no file and knows no Ray."""
 
 import random
+import re
 import sys
-import time
 import traceback
+from bdb import BdbQuit
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from contextlib import nullcontext, suppress
 from inspect import Parameter, signature
 from pickle import PickleBuffer, PicklingError
 from typing import Any
@@ -15,69 +15,60 @@ import cloudpickle
 import numpy as np
 
 from dosa._utils import foreign
+from dosa._utils.errors import InputError
 from dosa._utils.imports import import_object
 from dosa_pipeline.execution.stopwatch import Stopwatch
 from dosa_pipeline.planning.jobs import Job
-from dosa_pipeline.planning.recipes import Recipe
+from dosa_pipeline.planning.specs import EstimatorSpec
+from dosa_pipeline.storage.failures import Failure, FailureKind
 from dosa_pipeline.storage.splits import Split
 from dosa_pipeline.storage.store import FitResult
 
-
-@dataclass(frozen=True)
-class Outcome:
-    """A fit's packed result, or why there is none."""
-
-    key: str
-    result: bytes | None = None
-    model: bytes | None = None
-    cause: str = ""
-    traceback: str = ""
+Fitted = tuple[FitResult, bytes | None]  # with the pickled estimator, if it is to be kept
+# torch has a class for some of these errors, but those of CUDA's libraries are plain ones.
+_GPU_IS_FULL = re.compile(r"CUDA (error: )?out of memory|_STATUS_ALLOC_FAILED")
 
 
-def run_job(job: Job, split: Split, provenance: dict[str, Any], keep_models: bool) -> list[Outcome]:
-    """An outcome for each seed. `provenance` names the device and the threads to use."""
-
-    def attempt(seeds: Sequence[int]) -> list[Outcome]:
+def run_job(
+    job: Job, split: Split, device: str = "cpu", threads: int = 1, keep_models: bool = False
+) -> dict[str, Fitted | Failure]:
+    """What has become of each seed's fit, by its key."""
+    ends: dict[str, Fitted | Failure] = {}
+    waiting = job.batches()
+    while waiting:
+        batch = waiting.pop(0)
         try:
-            fitted = fit(job, split, seeds, provenance["device"], provenance["threads"])
-            stamp = provenance | {"engine": job.recipe.engine, "finished_at": time.time()}
-            return [
-                Outcome(
-                    job.fits[seed],
-                    replace(result, provenance=stamp).pack(),
-                    cloudpickle.dumps(model) if keep_models else None,
-                )
-                for seed, (model, result) in zip(seeds, fitted, strict=True)
-            ]
+            fitted = fit(batch, split, list(batch.fits), device, threads)
+            for key, (model, result) in zip(batch.fits.values(), fitted, strict=True):
+                ends[key] = result, cloudpickle.dumps(model) if keep_models else None
+            continue
+        except BdbQuit:  # `quit` in the debugger means the whole sweep
+            raise KeyboardInterrupt from None
         except (Exception, SystemExit) as error:
-            cause, details = _cause(error), traceback.format_exc()
-        if provenance["device"] == "cuda" and "torch" in sys.modules:
-            sys.modules["torch"].cuda.empty_cache()  # other trials share this GPU
-        if len(seeds) > 1:  # one seed must not fail the others, and alone each needs less memory
-            return [outcome for seed in seeds for outcome in attempt([seed])]
-        return [Outcome(job.fits[seeds[0]], cause=cause, traceback=details)]
-
-    seeds = list(job.fits)
-    batches = [seeds] if job.recipe.seeds_together else [[seed] for seed in seeds]
-    return [outcome for batch in batches for outcome in attempt(batch)]
+            ends |= dict.fromkeys(batch.fits.values(), _failure(error))
+        if device == "cuda" and "torch" in sys.modules:
+            with suppress(RuntimeError):  # CUDA may repeat its error
+                sys.modules["torch"].cuda.empty_cache()  # other trials share this GPU
+        if len(batch.fits) > 1:  # one seed must not fail the others, and alone it needs less memory
+            waiting += batch.seed_by_seed()
+    return ends
 
 
 def fit(
     job: Job, split: Split, seeds: Sequence[int], device: str = "cpu", threads: int = 1
 ) -> list[tuple[Any, FitResult]]:
     """Train a model for each seed, and predict the test rows after each task."""
-    import_object(job.recipe.estimator)  # first, since it may bring torch, which needs seeding
+    import_object(job.spec.estimator)  # first, since it may bring torch, which needs seeding
     models = []
     for seed in seeds:
         _seed_globals(seed)
-        models.append(job.recipe.build(seed, device, threads))
-    by_task = job.continual and job.recipe.sees != "all_tasks"
+        models.append(job.spec.build(seed, device, threads))
     history: list[list[tuple[Any, ...]]] = [[] for _ in models]
     training, predicting = Stopwatch(), [Stopwatch() for _ in models]
-    for X, Y, facts, n_known in _tasks(split, job.recipe, by_task):
+    for X, Y, facts, n_known in _tasks(split, job.spec, job.by_task):
         _seed_globals(seeds[0] + len(history[0]) * 2**20)
         with training.running():
-            _learn(models, X, Y, facts, by_task, job.recipe.seeds_together)
+            _learn(models, X, Y, facts, job.by_task, job.spec.seeds_together)
         for model, answers, stopwatch in zip(models, history, predicting, strict=True):
             size, stopwatch.seconds = _pickled_size(model), 0.0
             answers.append((*_answer(model, split.X_test, n_known, stopwatch), size))
@@ -111,15 +102,15 @@ def _seed_globals(seed: int) -> None:
 
 
 def _tasks(
-    split: Split, recipe: Recipe, by_task: bool
+    split: Split, spec: EstimatorSpec, by_task: bool
 ) -> Iterator[tuple[Any, np.ndarray, dict[str, Any], int]]:
     """Each task's rows, the labels that it shows, what is known of both, and the labels so far."""
     n_known = 0
     for task in split.tasks:
         n_known += len(task.labels)
-        shown = np.arange(n_known) if recipe.sees == "old_labels" else task.labels
+        shown = np.arange(n_known) if spec.sees == "old_labels" else task.labels
         Y = split.Y_train[np.ix_(task.rows, shown)]
-        if not (recipe.takes_unknown_cells and np.isnan(Y).any()):
+        if not (spec.takes_unknown_cells and np.isnan(Y).any()):
             Y = (Y == 1).astype(int)
         facts = {
             "labels": [split.label_names[at] for at in shown],
@@ -181,11 +172,21 @@ def _cost(model: Any, X: Any) -> dict[str, float]:
     return {name: float(count) for name, count in counts.items()}
 
 
-def _cause(error: BaseException) -> str:
+def _failure(error: BaseException) -> Failure:
     first_line = str(error).strip().partition("\n")[0]
-    if type(error).__name__ == "OutOfMemoryError":  # torch's, named so as not to import torch
-        return (
-            "out of GPU memory. Raise ray.gpus_per_trial, so that fewer trials share a GPU, "
-            f"or make the model smaller. {first_line}"
+    kinds = {
+        FloatingPointError: FailureKind.DIVERGED,
+        MemoryError: FailureKind.OUT_OF_MEMORY,
+        InputError: FailureKind.REFUSED,
+    }
+    kind = next((kinds[each] for each in kinds if isinstance(error, each)), FailureKind.RAISED)
+    cause = f"{type(error).__name__}: {first_line}"
+    if _GPU_IS_FULL.search(first_line):
+        kind, cause = (
+            FailureKind.OUT_OF_GPU_MEMORY,
+            (
+                "out of GPU memory. Raise ray.gpus_per_trial, so that fewer trials share a GPU, "
+                f"or make the model smaller. {first_line}"
+            ),
         )
-    return f"{type(error).__name__}: {first_line}"
+    return Failure(kind, cause, traceback.format_exc())

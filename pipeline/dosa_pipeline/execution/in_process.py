@@ -12,8 +12,6 @@ def sweep_in_process(jobs: list[Job], agenda: Agenda, runner: JobRunner, *, cuda
     with agenda.progress.show():
         while waiting:
             for job in waiting.popleft().batches():
-                device = "cuda" if cuda and job.recipe.takes_gpu else "cpu"
+                device = "cuda" if cuda and job.spec.takes_gpu else "cpu"
                 outcomes = runner.run(job, agenda.data[job.dataset], device, node="driver")
-                if any(outcome.cause.startswith("BdbQuit") for outcome in outcomes):
-                    raise KeyboardInterrupt  # `quit` in the debugger means the whole sweep
                 waiting += agenda.settle(job, outcomes)

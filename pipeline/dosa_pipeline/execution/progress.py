@@ -16,7 +16,7 @@ class SweepProgress:
 
     def expect(self, job: Job) -> None:
         self._n_fits += len(job.fits)
-        self._work += job.work_per_fit * len(job.fits)
+        self._work += job.work
 
     def show(self) -> tqdm:
         self._bar = tqdm(

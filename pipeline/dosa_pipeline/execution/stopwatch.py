@@ -1,49 +1,73 @@
-"""Timing a fit without what only the first one in a process pays for: imports and compiling."""
+"""Telling a fit's own work from the set-up that only a process's first fit pays for."""
 
-import builtins
+import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import _bootstrap
 from typing import Any
 
 from numba.core import event
 
 
-class Stopwatch(event.Listener):
-    """Adds up the `seconds` spent within `running`, and stands still for imports and numba."""
+class SetUpListener(event.Listener):
+    """Calls `notify(True)` when an import or numba's compiling begins, and `False` at its end."""
 
-    def __init__(self) -> None:
-        self.seconds = 0.0
-        self._pauses = 0  # they nest
+    def __init__(self, notify: Callable[[bool], None]) -> None:
+        self._notify = notify
+        self._depth = 0  # they nest
         self._thread = threading.get_ident()
 
     @contextmanager
-    def running(self) -> Iterator[None]:
-        plain_import = builtins.__import__
+    def listening(self) -> Iterator[None]:
+        # Python has no hook for the end of an import. Statements and `import_module` both go here.
+        importer: Any = _bootstrap
+        load = importer._find_and_load
 
-        def untimed_import(*args: Any, **kwargs: Any) -> Any:
+        def announced_load(name: str, *rest: Any) -> Any:
+            if name in sys.modules:
+                return load(name, *rest)
             self.on_start()
             try:
-                return plain_import(*args, **kwargs)
+                return load(name, *rest)
             finally:
                 self.on_end()
 
-        builtins.__import__ = untimed_import
-        self.seconds -= time.perf_counter()
+        importer._find_and_load = announced_load
         try:
             with event.install_listener("numba:compiler_lock", self):
                 yield
         finally:
-            self.seconds += time.perf_counter()
-            builtins.__import__ = plain_import
+            importer._find_and_load = load
 
     def on_start(self, _: object = None) -> None:
         if threading.get_ident() == self._thread:
-            self._pauses += 1
-            self.seconds += time.perf_counter() * (self._pauses == 1)
+            self._depth += 1
+            if self._depth == 1:
+                self._notify(True)
 
     def on_end(self, _: object = None) -> None:
         if threading.get_ident() == self._thread:
-            self.seconds -= time.perf_counter() * (self._pauses == 1)
-            self._pauses -= 1
+            self._depth -= 1
+            if self._depth == 0:
+                self._notify(False)
+
+
+class Stopwatch:
+    """Adds up the `seconds` spent within `running`, and stands still for any set-up."""
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        self._switch(False)
+        try:
+            with SetUpListener(self._switch).listening():
+                yield
+        finally:
+            self._switch(True)
+
+    def _switch(self, stops: bool) -> None:
+        self.seconds += time.perf_counter() * (1 if stops else -1)

@@ -5,14 +5,9 @@ The workers would do it themselves, but later, and nobody would see them say so.
 
 from dosa_pipeline.execution.companion import end_with_parent
 
-
-def compile_kernels() -> None:
+if __name__ == "__main__":
+    end_with_parent()
     from dosa import DOSAClassifier
 
     rows = [[0], [1]]
     DOSAClassifier(n_epochs=1).fit(rows, rows).predict(rows)
-
-
-if __name__ == "__main__":
-    end_with_parent()
-    compile_kernels()

@@ -11,7 +11,7 @@ from dosa.datasets.catalogue import catalogue
 from dosa_pipeline.config import Grid, Increments, Settings, Study, check_known, refusal
 from dosa_pipeline.planning.methods import (
     REQUIRED,
-    checked_recipe,
+    checked_spec,
     defaults,
     import_callable,
     plain,
@@ -29,11 +29,11 @@ def combinations(settings: Settings) -> list[Combination]:
         entries = list(_entries(settings, study))
         for dataset in study.datasets:
             for cut, entry in product(_cuts(settings, study, dataset), entries):
-                found.append(combination(settings, name, dataset, cut, *entry))
+                found.append(_combination(settings, name, dataset, cut, *entry))
     return found
 
 
-def combination(
+def _combination(
     settings: Settings,
     study: str,
     dataset: str,
@@ -41,23 +41,26 @@ def combination(
     method_name: str,
     point: dict[str, Any],
     seeds: list[int],
+    start: tuple[int, dict[str, Any]] | None = None,
 ) -> Combination:
     """One point of a method's grid, checked. `cut` holds `order`, `tasks` and `label_order`.
 
     A distribution is checked at both ends, and stays at the lower one until a search draws.
+    `start` is the number and the point of a tuned grid, on top of which `point` goes.
     """
     method, varied = settings.methods[method_name], at_bound(point, upper=False)
     own = method.args | method.per_dataset.get(dataset, {})
+    own = with_point(own, at_bound(start[1], upper=False)) if start else own
     context = (settings.studies[study].protocol != "plain", settings.ray.device == "cuda")
     with _blaming(f"methods.{method_name}"):
         before_grid = defaults(method.estimator) | own
         if all(before_grid.get(name) is not REQUIRED for name in varied):
-            before_grid = checked_recipe(method, own, *context)[1]
+            before_grid = checked_spec(method, own, *context)[1]
         else:
             before_grid = plain(before_grid)
     with _blaming(f"studies.{study}.compare.{method_name}"):
-        checked_recipe(method, with_point(own, at_bound(point, upper=True)), *context)
-        recipe, arguments = checked_recipe(method, with_point(own, varied), *context)
+        checked_spec(method, with_point(own, at_bound(point, upper=True)), *context)
+        spec, arguments = checked_spec(method, with_point(own, varied), *context)
     changed = [name if name in arguments else name.partition("__")[0] for name in varied]
     return Combination(
         study=study,
@@ -68,8 +71,9 @@ def combination(
         varied=varied,
         arguments=arguments,
         method_arguments=arguments | {name: before_grid.get(name) for name in changed},
-        recipe=recipe,
+        spec=spec,
         seeds=seeds,
+        start=start[0] if start else None,
         **cut,
     )
 
@@ -107,12 +111,17 @@ def _cuts(settings: Settings, study: Study, dataset: str) -> list[dict[str, Any]
     return [{"order": order, "tasks": sizes, "label_order": seed} for seed in seeds]
 
 
-def _entries(settings: Settings, study: Study) -> Iterator[tuple[str, dict[str, Any], list[int]]]:
-    """A study's methods, grid points and seeds. Baselines join with the first seed alone."""
+def _entries(settings: Settings, study: Study) -> Iterator[tuple[Any, ...]]:
+    """A study's methods, grid points, seeds and starts. Baselines join with the first seed alone.
+
+    Under `start_from` a point comes once for each start that the search may choose.
+    """
     seeds = study.seeds or settings.seeds
+    tuned = settings.studies[study.start_from].compare if study.start_from else {}
     for name, grids in study.compare.items():
-        for point in grid_points(grids):
-            yield name, point, seeds
+        starts = [*enumerate(grid_points(tuned[name]))] if name in tuned else [None]
+        for point, start in product(grid_points(grids), starts):
+            yield name, point, seeds, start
     for name in settings.baselines if study.baselines is None else study.baselines:
         needs_tasks = settings.methods[name].sees != "task"
         if name not in study.compare and (study.protocol != "plain" or not needs_tasks):

@@ -78,7 +78,7 @@ class Fits:
         ]
 
     def _with_hashes(self, each: Combination, n_points: int) -> Combination:
-        code_hash = keys.digest(self.sources.of_fit(each.recipe.mentions()))
+        code_hash = keys.digest(self.sources.of_fit(each.spec.mentions()))
         each = replace(each, code_hash=code_hash, data_hash=self._hash(each, *self._cuts_of(each)))
         study = self.studies[each.study]
         if not competes(study, each.method, n_points):
@@ -94,10 +94,10 @@ class Fits:
         X = self.data[each.dataset].X_train
         n_features = X.nnz // X.shape[0] if sparse.issparse(X) else int(np.prod(X.shape[1:]))
         # A rough guess at a fit's time, which only orders the queue and paces the progress bar.
-        per_row = n_features + 100 if each.recipe.compiles else 3 * (n_features + 1000)
+        per_row = n_features + 100 if each.spec.compiles else 3 * (n_features + 1000)
         return Job(
             name,
-            each.recipe,
+            each.spec,
             each.dataset,
             cut,
             each.order is not None,
@@ -107,7 +107,7 @@ class Fits:
         )
 
     def _cuts_of(self, each: Combination, *, folded: bool = False) -> list[Cut]:
-        joint = each.recipe.sees == "all_tasks"
+        joint = each.spec.sees == "all_tasks"
         identity = (each.dataset, repr(each.cut), joint, each.study if folded else None)
         if identity not in self._cuts:
             data = self.data[each.dataset]

@@ -22,7 +22,7 @@ FILE = "file:"  # marks a source that is a file or folder, not a module
 _RUNNERS = (
     "dosa._utils.foreign",
     "dosa_pipeline.execution.fitting",
-    "dosa_pipeline.planning.recipes",
+    "dosa_pipeline.planning.specs",
 )
 _WRITTEN_BY_STAGES = ("data/splits", "store", "results", "reports", "dvc.lock", "mlflow.db")
 

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from dosa_pipeline.planning.plan import Plan
+from dosa_pipeline.storage.failures import Failure, FailureKind
 from dosa_pipeline.storage.store import Store
 
-OVER_LIMIT = "over the limit"  # how such a fit's cause of failure begins
 _RECORDS = "over_limit"
 
 
@@ -17,12 +17,12 @@ def stated_limits(study: Mapping[str, Any]) -> dict[str, float]:
     return {unit: amount for unit, amount in study["limits"].items() if amount}
 
 
-def verdict(limits: Mapping[str, float], unit: str) -> str:
+def verdict(limits: Mapping[str, float], unit: str) -> Failure:
     """
-    >>> verdict({"seconds": 90.0}, "seconds")
+    >>> verdict({"seconds": 90.0}, "seconds").cause
     'over the limit of 90 seconds'
     """
-    return f"{OVER_LIMIT} of {limits[unit]:g} {unit}"
+    return Failure(FailureKind.OVER_LIMIT, f"over the limit of {limits[unit]:g} {unit}")
 
 
 def widest(several: list[dict[str, float]]) -> dict[str, float]:
@@ -45,15 +45,15 @@ def by_fit(plan: Plan) -> dict[str, dict[str, float]]:
     return found
 
 
-def remember(store: Store, key: str, limits: Mapping[str, float], cause: str) -> None:
-    """Note the limit that `cause` names, if it names one."""
+def remember(store: Store, key: str, limits: Mapping[str, float], failure: Failure) -> None:
+    """Note the limit that the fit has passed, if that is why it failed."""
     for unit, amount in limits.items():
-        if cause == verdict(limits, unit):
+        if failure == verdict(limits, unit):
             known = store.read_record(_RECORDS, key) or {}
             store.write_record(_RECORDS, key, known | {unit: amount})
 
 
-def recall(store: Store, key: str, limits: Mapping[str, float]) -> str | None:
+def recall(store: Store, key: str, limits: Mapping[str, float]) -> Failure | None:
     """The verdict on a fit that has already passed these limits, or higher ones."""
     passed = (store.read_record(_RECORDS, key) if limits else None) or {}
     return next(
@@ -61,7 +61,7 @@ def recall(store: Store, key: str, limits: Mapping[str, float]) -> str | None:
     )
 
 
-def left_out(plan: Plan, store: Store) -> dict[str, str]:
+def left_out(plan: Plan, store: Store) -> dict[str, Failure]:
     """The verdict on each fit of the plan that is known to be over its limits."""
     verdicts = {key: recall(store, key, limits) for key, limits in by_fit(plan).items()}
-    return {key: cause for key, cause in verdicts.items() if cause}
+    return {key: failure for key, failure in verdicts.items() if failure}

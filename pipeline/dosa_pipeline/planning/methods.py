@@ -1,4 +1,4 @@
-"""A method of params.yaml -> its checked recipe, from what the estimator says in public."""
+"""A method of params.yaml -> its checked spec, from what the estimator says in public."""
 
 import inspect
 import json
@@ -12,28 +12,28 @@ from dosa._utils.errors import InputError, suggest
 from dosa._utils.imports import import_object
 from dosa_pipeline.config import Method
 from dosa_pipeline.planning.keys import is_ours
-from dosa_pipeline.planning.recipes import Recipe, construct, is_nested, parameters
+from dosa_pipeline.planning.specs import EstimatorSpec, construct, is_nested, parameters
 from dosa_pipeline.storage.formats import from_json, to_json
 
 REQUIRED = inspect.Parameter.empty
 _SET_ELSEWHERE = {"random_state": "seeds", "device": "ray.device"}
 
 
-def checked_recipe(
+def checked_spec(
     method: Method, args: dict[str, Any], by_task: bool, cuda: bool
-) -> tuple[Recipe, dict[str, Any]]:
-    """The recipe, and all of the estimator's arguments with the defaults filled in."""
+) -> tuple[EstimatorSpec, dict[str, Any]]:
+    """The spec, and all of the estimator's arguments with the defaults filled in."""
     try:
         text = json.dumps(to_json(args))
     except TypeError as error:
         raise InputError(f"an argument is no number, text, list or mapping: {error}.") from None
-    return _checked_recipe(method.estimator, text, method.sees, by_task, cuda)
+    return _checked_spec(method.estimator, text, method.sees, by_task, cuda)
 
 
 @cache
-def _checked_recipe(
+def _checked_spec(
     estimator: str, args_text: str, sees: str, by_task: bool, cuda: bool
-) -> tuple[Recipe, dict[str, Any]]:
+) -> tuple[EstimatorSpec, dict[str, Any]]:
     args = from_json(json.loads(args_text))
     _check_names(estimator, args)
     model = construct(estimator, args, seed=0)
@@ -63,11 +63,11 @@ def _checked_recipe(
             "seeds_together": can.seeds_together and not per_task,
             "compiles": can.compiles,
         }
-    recipe = Recipe(estimator, args, sees, per_task, **facts)
+    spec = EstimatorSpec(estimator, args, sees, per_task, **facts)
     if all(map(is_ours, _estimators(estimator, args))):  # no trial run will find a wrong path
-        for path in recipe.import_paths():
+        for path in spec.import_paths():
             import_object(path)
-    return recipe, plain(
+    return spec, plain(
         dict(sorted((defaults(estimator) | _chosen(estimator, model) | args).items()))
     )
 

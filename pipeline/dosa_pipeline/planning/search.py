@@ -7,8 +7,8 @@ the store.
 """
 
 import math
-from collections.abc import Callable, Container, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -18,11 +18,11 @@ from dosa._utils.errors import InputError
 from dosa_pipeline.config import Tuning, is_distribution
 from dosa_pipeline.planning import keys
 from dosa_pipeline.planning.fits import folds
-from dosa_pipeline.planning.limits import OVER_LIMIT
 from dosa_pipeline.planning.methods import plain
 from dosa_pipeline.planning.metrics import Metric, as_truth, metric_named
 from dosa_pipeline.planning.plan import Combination
 from dosa_pipeline.planning.spaces import is_adaptive, sampled_space
+from dosa_pipeline.storage.failures import Failure, FailureKind
 from dosa_pipeline.storage.splits import SplitData
 from dosa_pipeline.storage.store import Store
 
@@ -44,7 +44,8 @@ class Candidate:
     scores: list[float] = field(default_factory=list)  # pooled over the first 1, 2, ... folds
     answers: list[np.ndarray] = field(default_factory=list)
     seconds: float = 0.0
-    failure: str | None = None
+    failure: Failure | None = None
+    cleared: float = 0  # the folds that it and all before it have been judged on
 
     @property
     def keys_tried(self) -> list[str]:
@@ -60,7 +61,7 @@ class Candidate:
             "score": None if self.failure else scores[-1],
             "scores": scores,
             "seconds": self.seconds,
-            "failure": self.failure,
+            "failure": self.failure and self.failure.cause,
         }
 
 
@@ -68,6 +69,7 @@ class Search:
     """`rivals` are the plan's combinations of one grid, with any distribution at its lower end.
 
     Where `tune` asks for them, `sampler` and `stopper` must be set before `advance`.
+    `failure` says why it can have no winner.
     """
 
     def __init__(
@@ -83,6 +85,7 @@ class Search:
         self.sampler: Sampler | None = None
         self.stopper: Stopper | None = None
         self.candidates: list[Candidate] = []
+        self.failure: Failure | None = None
         self._rivals, self._study, self._store, self._data_of = rivals, study, store, data_of
         self._size = (self.space and self.tune.num_samples) or len(rivals)
         self._n_told = 0
@@ -99,41 +102,39 @@ class Search:
         return keys.digest(fits, plain(self.space), *rules)
 
     def advance(
-        self, finished: Container[str], lost: Mapping[str, str]
-    ) -> list[tuple[Combination, int]]:
-        """Go on as far as the finished fits allow. Returns the candidates and folds it waits for.
+        self, finished: Container[str], failures: Mapping[str, Failure], woken: Iterable[int] = ()
+    ) -> list[tuple[Candidate, int]]:
+        """Go on as far as the ended fits allow. Returns candidates and folds that it waits for.
 
-        `lost` gives the cause for each fit whose failure puts its candidate out of the race.
+        After the first call, `woken` numbers the candidates for which such a fit has ended. No
+        other is looked at unless it waited for those, so a call costs the same in any search.
         """
+        wanted = [each for n in woken for each in self._judge_from(n, finished, failures)]
         at_once = self.tune.max_concurrent if self.tune.search == "optuna" else self._size
         while not self.is_over:
-            while len(self.candidates) < min(self._size, self._n_told + at_once):
+            if len(self.candidates) < min(self._size, self._n_told + at_once):
                 self.candidates.append(self._draw(len(self.candidates) + 1))
-            oldest = self.candidates[self._n_told]
-            self._judge(oldest, finished, lost, math.inf)
-            if oldest.state == "running":
+                wanted += self._judge_from(len(self.candidates), finished, failures)
+            elif (oldest := self.candidates[self._n_told]).state == "running":
                 break
-            self._n_told += 1
-            if self.sampler:
-                self.sampler.tell(oldest.number, oldest.scores, complete=oldest.state == "complete")
-        wanted, allowed = [], math.inf
-        for each in self.candidates[self._n_told :]:
-            self._judge(each, finished, lost, allowed)
-            if each.state == "running":
-                done, n_folds = len(each.scores), len(each.combination.fold_keys)
-                allowed = min(allowed, done) if self.stopper else allowed
-                next_folds = range(done, done + 1 if self.stopper else n_folds)
-                wanted += [(each.combination, fold) for fold in next_folds]
+            else:
+                self._n_told += 1
+                if self.sampler:
+                    is_complete = oldest.state == "complete"
+                    self.sampler.tell(oldest.number, oldest.scores, complete=is_complete)
+        if self.is_over and not any(each.state == "complete" for each in self.candidates):
+            lost = (each.failure for each in self.candidates if each.failure)
+            if why := next((each for each in lost if each.kind != FailureKind.OVER_LIMIT), None):
+                self.failure = Failure(
+                    why.kind, f"no candidate of its search got through: {why.cause}"
+                )
         return wanted
 
     def outcome(self) -> dict[str, Any] | None:
         """What `Combination.tuning` holds; None until there is a winner."""
-        if not self.is_over:
+        if not self.is_over or self.failure:
             return None
         finalists = [each for each in self.candidates if each.state == "complete"]
-        causes = [each.failure for each in self.candidates if each.failure]
-        if not finalists and not all(cause.startswith(OVER_LIMIT) for cause in causes):
-            return None
         # With no finalist, the first is fitted on all rows, and marked as over the limit there.
         scores = np.nan_to_num([each.scores[-1] for each in finalists] or [0], nan=-np.inf)
         winner = (finalists or self.candidates)[int(np.argmax(scores))].record()
@@ -147,30 +148,51 @@ class Search:
             "candidates": [each.record() for each in self.candidates],
         }
 
-    def winner(self, outcome: dict[str, Any] | None) -> Combination:
-        """The combination that stands for the search. Without an outcome it has no keys."""
-        if outcome is None:
-            return replace(self.first, varied={}, arguments=self.first.method_arguments, keys=[])
-        best = self._at(outcome["chosen"]) if self.space else self._rivals[outcome["winner"] - 1]
-        return replace(best, varied={}, tuning=outcome)
+    def choice(self, outcome: dict[str, Any]) -> tuple[int, dict[str, float]]:
+        """The position of the winning rival, and the numbers drawn for its distributions."""
+        return self._locate(outcome["chosen"]) if self.space else (outcome["winner"] - 1, {})
 
     def _draw(self, number: int) -> Candidate:
-        if self.sampler:
-            return Candidate(number, self._at(plain(self.sampler.ask(number))))
-        return Candidate(number, self._rivals[number - 1])
+        if not self.sampler:
+            return Candidate(number, self._rivals[number - 1])
+        rival, numbers = self._locate(plain(self.sampler.ask(number)))
+        return Candidate(number, self._rivals[rival].at(numbers))
 
-    def _at(self, point: dict[str, Any]) -> Combination:
-        """The combination of a point, which is given as `plain` writes it."""
+    def _locate(self, point: dict[str, Any]) -> tuple[int, dict[str, float]]:
+        """As `choice`, for a point as `plain` writes it."""
         numbers = {name: point[name] for name in point if is_distribution(self.space[name])}
-        wanted = keys.digest(point)
-        return next(
-            each.at(numbers)
-            for each in self._rivals
-            if keys.digest(plain(each.varied | numbers)) == wanted
-        )
+        return self._positions[self._listed_part(point)], numbers
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {self._listed_part(plain(each.varied)): at for at, each in enumerate(self._rivals)}
+
+    def _listed_part(self, point: dict[str, Any]) -> str:
+        return keys.digest({n: point[n] for n in point if not is_distribution(self.space[n])})
+
+    def _judge_from(
+        self, number: int, finished: Container[str], failures: Mapping[str, Failure]
+    ) -> Iterator[tuple[Candidate, int]]:
+        """Judge a candidate, and under a stopper the later ones that it has kept waiting."""
+        for at in range(number - 1, len(self.candidates)):
+            each, allowed = self.candidates[at], math.inf
+            if self.stopper and at:
+                allowed = self.candidates[at - 1].cleared
+            self._judge(each, finished, failures, allowed)
+            if each.state == "running":
+                allowed, n_folds = len(each.scores), len(each.combination.fold_keys)
+                folds_due = range(len(each.scores), n_folds)
+                yield from ((each, fold) for fold in folds_due[: 1 if self.stopper else None])
+            if not self.stopper or allowed == each.cleared:
+                return
+            each.cleared = allowed
 
     def _judge(
-        self, candidate: Candidate, finished: Container[str], lost: Mapping[str, str], most: float
+        self,
+        candidate: Candidate,
+        finished: Container[str],
+        failures: Mapping[str, Failure],
+        most: float,
     ) -> None:
         """Score the candidate's next folds, as far as they are finished and up to `most` in all."""
         fold_keys, scores = candidate.combination.fold_keys, candidate.scores
@@ -182,9 +204,13 @@ class Search:
                     candidate.state = "complete"
                 elif self.stopper and not self.stopper.goes_on(candidate.number, scores):
                     candidate.state = "stopped"
-            elif key in lost:
-                candidate.state, candidate.failure = "failed", lost[key]
+            elif (why := failures.get(key)) is None:
+                return
+            # A drawn candidate may simply be a bad one. A listed one is the user's to mend.
+            elif why.kind == FailureKind.OVER_LIMIT or (self.space and why.traceback):
+                candidate.state, candidate.failure = "failed", why
             else:
+                self.failure = Failure(why.kind, f"a candidate of its search failed: {why.cause}")
                 return
         if candidate.state != "running":
             candidate.answers.clear()

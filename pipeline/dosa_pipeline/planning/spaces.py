@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from dosa_pipeline.config import is_distribution
-from dosa_pipeline.planning.recipes import is_nested
+from dosa_pipeline.planning.specs import is_nested
 
 Space = dict[str, list[Any] | dict[str, list[float]]]
 

@@ -11,6 +11,7 @@ from tqdm import tqdm
 import dosa
 import dosa_pipeline
 from dosa_pipeline.planning.plan import Plan
+from dosa_pipeline.storage.store import Store
 from dosa_pipeline.tracking import (
     UI_COMMAND,
     ServerAway,
@@ -51,7 +52,8 @@ def _collect(root: Path, plan: Plan) -> None:
         from dosa_pipeline.tracking.sync import Tracker
 
     wanted = tqdm(chosen(root, plan), "scoring", unit=" combinations", delay=2, disable=None)
-    computed = list(map(Scorer(root, plan).score, wanted))
+    scorer, finished = Scorer(root, plan), Store(root).finished()
+    computed = [scorer.score(each, finished) for each in wanted]
     n_fits = sum(len(scored.fits) for scored in computed)
     runs, experiments = {}, {}
     try:
@@ -70,10 +72,7 @@ def _collect(root: Path, plan: Plan) -> None:
     results = export(root, plan, combinations, runs, experiments)
     results.provenance.update(origin)
     results.write()
-    n_logged = sum(len(logged.seeds) for logged in runs.values())
-    n_unfinished = sum(len(scored.combination.keys) for scored in combinations) - n_fits
-    unfinished = f"; {n_unfinished} are unfinished" if n_unfinished else ""
-    print(f"Scored {n_fits} fits, of which MLflow has {n_logged}{unfinished}.")
+    print(results.tally)
     if not server_uri():
         print(f"To compare them: {UI_COMMAND}")
 

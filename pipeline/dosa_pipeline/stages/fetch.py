@@ -14,7 +14,7 @@ from dosa_pipeline.config import DataSource, read_settings, refusal
 from dosa_pipeline.planning.combinations import combinations
 from dosa_pipeline.planning.keys import Sources, digest
 from dosa_pipeline.planning.methods import import_callable
-from dosa_pipeline.planning.recipes import texts_in
+from dosa_pipeline.planning.specs import texts_in
 from dosa_pipeline.storage.formats import to_json, write_json
 from dosa_pipeline.storage.workspace import workspace
 

@@ -11,7 +11,6 @@ from dosa_pipeline.planning.fits import Fits
 from dosa_pipeline.planning.limits import left_out
 from dosa_pipeline.planning.metrics import as_truth, import_metrics
 from dosa_pipeline.planning.plan import Combination, Plan
-from dosa_pipeline.planning.spaces import is_adaptive
 from dosa_pipeline.planning.tuning import chosen
 from dosa_pipeline.storage.formats import read_json
 from dosa_pipeline.storage.packs import gather_store
@@ -28,7 +27,7 @@ def run(root: Path) -> None:
     _try_metrics(fits)
     _warn_of_unknown_cells(fits, wanted)
     _warn_of_lost_tasks(fits, wanted)
-    mentions = {text for each in wanted for text in each.recipe.mentions()}
+    mentions = {text for each in wanted for text in each.spec.mentions()}
     # The metric that tunes is in no fit's key, but an edit to it can change which fits are wanted.
     for study in settings.active.values():
         if study.tune and study.tune.metric in study.metrics:
@@ -42,20 +41,17 @@ def run(root: Path) -> None:
         keys=sorted({key for each in wanted for key in each.keys + each.fold_keys}),
     )
     plan.write(root)
-    store = Store(root)
-    print(_count(root, plan, store))
+    print(_count(root, plan, Store(root)))
 
 
 def _count(root: Path, plan: Plan, store: Store) -> str:
     settled = chosen(root, plan)
-    finals = {key for each in settled for key in each.keys}
-    listed = (each for each in plan.combinations if not is_adaptive(plan.studies[each.study]))
-    folds = {key for each in listed for key in each.fold_keys}
-    new = (finals - store.finished(with_model=plan.log_models)) | (folds - store.finished())
-    new -= left_out(plan, store).keys()
-    n_open = sum(bool(each.fold_keys and not each.keys) for each in settled)
-    more = f" {n_open} search(es) will add more." if n_open else ""
-    return f"{len(finals | folds)} fits wanted, {len(new)} of them new.{more}"
+    tally = plan.tally(settled, store.finished(with_model=plan.log_models), left_out(plan, store))
+    counts = f"{tally.wanted} fits wanted, {tally.unfinished} of them new"
+    if searches := {each.search_key for each in settled if each.search_key and each.data_hash}:
+        # A winner may turn out to be a fit that another study has too.
+        return f"Up to {counts}, and those on the folds of {len(searches)} search(es)."
+    return f"{counts}."
 
 
 def _try_metrics(fits: Fits) -> None:
@@ -78,7 +74,7 @@ def _try_metrics(fits: Fits) -> None:
 
 def _warn_of_unknown_cells(fits: Fits, wanted: list[Combination]) -> None:
     for name, data in fits.data.items():
-        unable = (each for each in wanted if not each.recipe.takes_unknown_cells)
+        unable = (each for each in wanted if not each.spec.takes_unknown_cells)
         methods = sorted({each.method for each in unable if each.dataset == name})
         if methods and np.isnan(data.Y_train).any():
             _warn(
@@ -87,7 +83,7 @@ def _warn_of_unknown_cells(fits: Fits, wanted: list[Combination]) -> None:
 
 
 def _warn_of_lost_tasks(fits: Fits, wanted: list[Combination]) -> None:
-    """Class by class, a data set may have fewer labels to learn than it seems."""
+    """A class-incremental study may have fewer labels to learn than it seems."""
     firsts = {(each.study, each.dataset): each for each in wanted if each.tasks and each.keys}
     for (study, name), each in firsts.items():
         data = fits.data[name]

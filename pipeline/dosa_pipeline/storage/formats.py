@@ -2,9 +2,11 @@
 
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -15,13 +17,19 @@ VERSION = 2
 _PAIRS = "__pairs__"
 
 
+class DamagedFileError(InputError):
+    """A stored file cannot be read, as when a copy of it was cut short."""
+
+
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
     with atomic_write(path) as file:
         file.write(json.dumps({"version": VERSION, **content}, indent=1).encode() + b"\n")
 
 
-def read_json(path: Path) -> dict[str, Any]:
-    return _checked(json.loads(_existing(path).read_bytes()), path)
+def read_json(path: Path, content: bytes | None = None) -> dict[str, Any]:
+    """The file, or a copy of its `content` that is at hand."""
+    with _explained(path):
+        return _checked(json.loads(path.read_bytes() if content is None else content), path)
 
 
 def to_json(value: Any) -> Any:
@@ -51,16 +59,32 @@ def pack_arrays(arrays: Mapping[str, Any], note: Mapping[str, Any]) -> bytes:
     return buffer.getvalue()
 
 
-def read_arrays(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-    with np.load(io.BytesIO(_existing(path).read_bytes())) as file:
-        arrays = dict(file)
-    return arrays, _checked(json.loads(arrays.pop("note").tobytes()), path)
+def read_arrays(
+    path: Path, content: bytes | None = None, *, only: Iterable[str] | None = None
+) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    """The arrays, or `only` some of them, and the note. `content` is as for `read_json`."""
+    with (
+        _explained(path),
+        path.open("rb") if content is None else io.BytesIO(content) as source,
+        np.load(source) as file,
+    ):
+        names = file if only is None else ["note", *only]
+        arrays = {name: file[name] for name in names if name in file}
+        return arrays, _checked(json.loads(arrays.pop("note").tobytes()), path)
 
 
-def _existing(path: Path) -> Path:
-    if not path.is_file():
-        raise InputError(f"{path} is missing. `dvc repro` runs the stage that writes it.")
-    return path
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise InputError(f"{path} is missing. `dvc repro` runs the stage that writes it.") from None
+    except InputError:
+        raise
+    except (BadZipFile, EOFError, KeyError, ValueError):
+        raise DamagedFileError(
+            f"{path} is damaged. Delete it, and `dvc repro` restores it or makes it anew."
+        ) from None
 
 
 def _checked(content: dict[str, Any], path: Path) -> dict[str, Any]:

@@ -5,25 +5,18 @@ from typing import Any
 
 import polars as pl
 
+from dosa_pipeline.storage.failures import Tally
 from dosa_pipeline.storage.formats import write_json
 
 _VARIANT = ["study", "order", "method", "variant"]
 
 
-def write_headlines(folder: Path, scores: pl.DataFrame, wanted: pl.DataFrame) -> None:
+def write_headlines(folder: Path, scores: pl.DataFrame, wanted: pl.DataFrame, tally: Tally) -> None:
     """Write metrics.json and plots.json.
 
     A final score is averaged over seeds and label orders, then over a study's data sets. A variant
     with an unfinished fit is left out, since its mean would not be comparable.
-
-    Parameters
-    ----------
-    folder : Path
-        Where they go.
-    scores : DataFrame
-        As in `Results`.
-    wanted : DataFrame
-        The rows of `Results.fits` whose data set is at hand.
+    `wanted` holds the rows of `Results.fits` whose data set is at hand.
     """
     unfinished = wanted.drop_nulls("failure")
     means = (
@@ -48,9 +41,7 @@ def write_headlines(folder: Path, scores: pl.DataFrame, wanted: pl.DataFrame) ->
         method=_words("method", "variant"),
         dataset=_words("dataset", "order"),
     )
-    metrics: dict[str, Any] = {
-        "fits": {"finished": len(wanted) - len(unfinished), "unfinished": len(unfinished)}
-    }
+    metrics: dict[str, Any] = {"fits": dict(vars(tally))}
     for study, value, metric, method in by_method.rows():
         metrics.setdefault(metric, {}).setdefault(study, {})[method] = value
     write_json(folder / "metrics.json", metrics)

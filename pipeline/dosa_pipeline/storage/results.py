@@ -2,19 +2,19 @@
 
 import io
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import polars as pl
 
-from dosa._numerics.repeats import repeats
 from dosa._utils.errors import InputError
 from dosa._utils.files import atomic_write
+from dosa_pipeline.storage.failures import Tally, kind_in_format_1
 from dosa_pipeline.storage.formats import read_json, write_json
 from dosa_pipeline.storage.headlines import write_headlines
-from dosa_pipeline.storage.splits import Split, read_split
+from dosa_pipeline.storage.split_facts import SplitFacts
+from dosa_pipeline.storage.splits import read_split
 from dosa_pipeline.storage.store import FitResult, Store
 
 __all__ = ["FitResult", "Results", "SplitFacts"]
@@ -37,7 +37,7 @@ SCORES = _schema(
 FITS = _schema(
     "study description protocol dataset labels order method role sees estimator variant varied "
     "arguments base tuning seed fit_key run_id summary_run_id failure label_order tasks headline "
-    "takes_seed takes_unknown_cells per_task no_ranking"
+    "takes_seed takes_unknown_cells per_task no_ranking failure_kind"
 )
 # For tables written before these columns came. The rest of them are null.
 _EARLIER = {
@@ -49,46 +49,13 @@ _EARLIER = {
 
 
 @dataclass(frozen=True)
-class SplitFacts:
-    """A split without its features. In a plain study there is one task."""
-
-    n_features: int
-    label_names: list[str]  # in order of arrival
-    Y_train: np.ndarray
-    Y_test: np.ndarray
-    task_rows: list[int]
-    task_labels: list[int]
-    test_rows: list[np.ndarray] = field(default_factory=list)  # scored after each task; all if none
-    n_repeated_test_rows: int = 0  # of those scored at the end, with the features of a training row
-    groups_test: np.ndarray | None = None
-
-    def __post_init__(self) -> None:
-        if not self.test_rows:
-            self.test_rows.extend([np.arange(len(self.Y_test))] * len(self.task_labels))
-
-    @classmethod
-    def of(cls, split: Split, *, count_repeats: bool = True) -> Self:
-        test_rows = [task.test_rows for task in split.tasks if task.test_rows is not None]
-        scored = split.X_test[test_rows[-1]] if test_rows else split.X_test
-        repeated = int(repeats(scored, split.X_train).sum()) if count_repeats else 0
-        names = ("n_features", "label_names", "Y_train", "Y_test", "task_rows", "task_labels")
-        facts = {name: getattr(split, name) for name in names}
-        return cls(
-            **facts,
-            test_rows=test_rows,
-            n_repeated_test_rows=repeated,
-            groups_test=split.groups_test,
-        )
-
-
-@dataclass(frozen=True)
 class Results:
     """`scores` has a row for each measured value, `fits` one for each fit that a study wants.
 
-    In `fits`, `failure` is null if the fit is finished. `no_ranking` says why a finished fit has no
-    ranking scores. These columns hold JSON: `varied` (the point of the grid, which `variant` spells
-    out), `arguments` (all of them), `base` (all of them before the grid) and `tuning` (what
-    cross-validation found, else null).
+    In `fits`, `failure` and its `failure_kind` are null if the fit is finished. `no_ranking` says
+    why a finished fit has no ranking scores. These columns hold JSON: `varied` (the point of the
+    grid, which `variant` spells out), `arguments` (all of them), `base` (all of them before the
+    grid) and `tuning` (what cross-validation found, else null).
     """
 
     scores: pl.DataFrame
@@ -105,7 +72,14 @@ class Results:
             for name, schema in _TABLES.items()
         )
         provenance.setdefault("studies", {})
+        if fits["failure_kind"].is_null().all():
+            kinds = [cause and kind_in_format_1(cause).value for cause in fits["failure"]]
+            fits = fits.with_columns(failure_kind=pl.Series(kinds, dtype=pl.String))
         return cls(scores, fits, provenance.pop("datasets"), provenance, root)
+
+    @property
+    def tally(self) -> Tally:
+        return Tally.of(self.fits["fit_key", "failure_kind"].iter_rows())
 
     def write(self) -> None:
         folder = self.root / "results"
@@ -114,7 +88,8 @@ class Results:
                 getattr(self, name).write_parquet(file, metadata={"dosa_version": str(VERSION)})
         write_json(folder / "provenance.json", self.provenance | {"datasets": self.datasets})
         at_hand = [name for name, facts in self.datasets.items() if not facts["missing"]]
-        write_headlines(folder, self.scores, self.fits.filter(pl.col("dataset").is_in(at_hand)))
+        wanted = self.fits.filter(pl.col("dataset").is_in(at_hand))
+        write_headlines(folder, self.scores, wanted, self.tally)
 
     def split(
         self, study: str, dataset: str, order: str | None, label_order: int | None = None

@@ -1,19 +1,28 @@
 """Finished fits on disk. A fit is done when its file is here."""
 
+import math
+import time
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
-from dosa._utils.errors import InputError
 from dosa._utils.files import atomic_write
-from dosa_pipeline.storage.formats import pack_arrays, read_arrays, read_json, write_json
+from dosa_pipeline.storage.failures import Failure, FailureKind, kind_in_format_1
+from dosa_pipeline.storage.formats import (
+    DamagedFileError,
+    pack_arrays,
+    read_arrays,
+    read_json,
+    write_json,
+)
+from dosa_pipeline.storage.refit import Refit
 from dosa_pipeline.storage.workspace import workspace
 
 _CURVES = ("loss_curve", "margins", "margin_curve")
-_NOTES = ("seconds", "cost", "provenance", "model_bytes", "predict_seconds", "no_ranking")
+_NOTES = ("seconds", "cost", "provenance", "model_bytes", "predict_seconds", "no_ranking", "scored")
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,7 @@ class FitResult:
     model_bytes: list[int] = field(default_factory=list)  # pickled size after each task
     predict_seconds: float | None = None  # for all test rows, after the last task
     no_ranking: str | None = None  # why `scores` is None
+    scored: dict[str, list[Any]] = field(default_factory=dict)  # by its worker; see `Scorer`
 
     def pack(self) -> bytes:
         arrays = {name: curve for name in _CURVES if (curve := getattr(self, name)) is not None}
@@ -44,8 +54,18 @@ class FitResult:
         return pack_arrays(arrays, note | {"widths": [p.shape[1] for p in self.predictions]})
 
 
+def made_at(path: Path, content: bytes | None = None) -> float:
+    """When a fit or a record was made, in seconds since 1970. A damaged one is older than all."""
+    try:
+        if path.suffix == ".json":
+            return read_json(path, content).get("written_at", 0.0)
+        return read_arrays(path, content, only=())[1]["provenance"].get("finished_at", 0.0)
+    except DamagedFileError:
+        return -math.inf
+
+
 class Store:
-    """The folder store/ of a study. It only grows, and workers never write to it."""
+    """The folder store/ of a study. It loses no fit, and workers never write to it."""
 
     def __init__(self, root: Path) -> None:
         self.folder = root / "store"
@@ -54,11 +74,15 @@ class Store:
         self._failures = self.folder / "failures.json"
         # A queued experiment's own store is deleted with it, so it fills the workspace's too.
         self._destinations = dict.fromkeys([workspace(root) / "store", self.folder])
+        self._refit_file = workspace(root) / "store" / "refit.json"
+        self._refit = Refit.read(self._refit_file)
 
     def finished(self, *, with_model: bool = False) -> set[str]:
-        """The keys of all finished fits."""
+        """The keys of all finished fits, but for those that a refit has yet to replace."""
         keys = {path.stem for path in self.fits.glob("*.npz")}
-        return keys & {path.stem for path in self._models.glob("*.pkl")} if with_model else keys
+        if with_model:
+            keys &= {path.stem for path in self._models.glob("*.pkl")}
+        return keys - {key for key in filter(self._refit.covers, keys) if self._is_outdated(key)}
 
     def path(self, key: str) -> Path:
         return self.fits / f"{key}.npz"
@@ -67,51 +91,73 @@ class Store:
         """The pickled estimator, which is kept only under `mlflow.log_models`."""
         return self._models / f"{key}.pkl"
 
-    def read(self, key: str) -> FitResult:
-        try:
-            arrays, note = read_arrays(self.path(key))
-        except InputError:
-            raise
-        except (BadZipFile, EOFError, KeyError, ValueError):
-            raise InputError(
-                f"{self.path(key)} is damaged. Delete it: `dvc repro` restores or repeats that fit."
-            ) from None
+    def read(self, key: str, *, with_answers: bool = True) -> FitResult:
+        """Without its answers, which are most of the file, it has no predictions and no scores."""
+        arrays, note = read_arrays(self.path(key), only=None if with_answers else _CURVES)
         edges = np.cumsum(note.pop("widths"))[:-1]
         note.update({name: arrays.get(name) for name in _CURVES})
         return FitResult(
-            predictions=np.hsplit(arrays["predictions"], edges),
+            predictions=np.hsplit(arrays["predictions"], edges) if with_answers else [],
             scores=np.hsplit(arrays["scores"], edges) if "scores" in arrays else None,
             **note,
         )
 
     def write(self, key: str, packed: bytes, model: bytes | None = None) -> None:
-        """Save what `FitResult.pack` gave."""
-        if model is not None:
-            self._save(self.model_path(key), model)
-        self._save(self.path(key), packed)
+        """Save what `FitResult.pack` gave. The model of an earlier fit of this key goes."""
+        for folder in self._destinations:
+            (folder / "models" / f"{key}.pkl").unlink(missing_ok=True)
+            for name, content in {f"fits/{key}.npz": packed, f"models/{key}.pkl": model}.items():
+                if content is not None:
+                    with atomic_write(folder / name) as file:
+                        file.write(content)
 
     def read_record(self, kind: str, key: str) -> dict[str, Any] | None:
         """A small note that is shared like a fit, such as a search's course. None if absent."""
-        path = self.folder / kind / f"{key}.json"
-        return read_json(path) if path.is_file() else None
+        if not (path := self.folder / kind / f"{key}.json").is_file():
+            return None
+        record = read_json(path)
+        is_earlier = record.pop("written_at", 0.0) < self._refit.since
+        return None if is_earlier and self._refit.covers(key) else record
 
     def write_record(self, kind: str, key: str, content: dict[str, Any]) -> None:
         for folder in self._destinations:
-            write_json(folder / kind / f"{key}.json", content)
+            write_json(folder / kind / f"{key}.json", content | {"written_at": self.now()})
 
-    def failures(self) -> dict[str, str]:
-        """The cause for each fit that failed in the latest sweep."""
-        return read_json(self._failures)["causes"] if self._failures.is_file() else {}
+    def failures(self) -> dict[str, Failure]:
+        """Why each fit or search failed in the latest sweep, by its key."""
+        note = read_json(self._failures) if self._failures.is_file() else {"causes": {}}
+        kinds = note.get("kinds", {})
+        return {
+            key: Failure(FailureKind(kinds.get(key) or kind_in_format_1(cause)), cause)
+            for key, cause in note["causes"].items()
+        }
 
-    def write_failures(self, causes: dict[str, str]) -> None:
-        write_json(self._failures, {"causes": causes})
+    def write_failures(self, failures: Mapping[str, Failure]) -> None:
+        causes = {key: each.cause for key, each in failures.items()}
+        kinds = {key: each.kind for key, each in failures.items()}
+        write_json(self._failures, {"causes": causes, "kinds": kinds})
+
+    def now(self) -> float:
+        """The time, but never before the start of a refit."""
+        return max(time.time(), self._refit.since)
+
+    def begin_refit(self, studies: Iterable[str], keys: Iterable[str]) -> None:
+        """What is made from now on is later than all that is here, whoever's clock was wrong."""
+        files = [*self.fits.glob("*.npz"), *self.folder.glob("*/*.json")]
+        since = max([time.time(), *map(made_at, files)]) + 0.001
+        self._refit = Refit(since, {*self._refit.studies, *studies}, {*self._refit.keys, *keys})
+        self._refit.write(self._refit_file)
+
+    def end_refit(self, *, waiting: set[str]) -> None:
+        """All studies are whole again, but for those `waiting`. Fits not repeated stay outdated."""
+        keys = {key for key in self._refit.keys if self._is_outdated(key)}
+        self._refit = Refit(self._refit.since, self._refit.studies & waiting, keys)
+        self._refit.write(self._refit_file)
 
     def remove_leftovers(self) -> None:
         """Delete the half-written files of a driver that was killed."""
         for path in self.folder.rglob(".*.partial"):
             path.unlink()
 
-    def _save(self, path: Path, content: bytes) -> None:
-        for folder in self._destinations:
-            with atomic_write(folder / path.relative_to(self.folder)) as file:
-                file.write(content)
+    def _is_outdated(self, key: str) -> bool:
+        return (path := self.path(key)).is_file() and made_at(path) < self._refit.since

@@ -10,6 +10,7 @@ import polars as pl
 from dosa_pipeline.evaluation.scorer import ScoredCombination
 from dosa_pipeline.evaluation.scoring import Score
 from dosa_pipeline.planning.plan import Plan
+from dosa_pipeline.storage.failures import Failure
 from dosa_pipeline.storage.results import FITS, SCORES, Results
 from dosa_pipeline.storage.store import Store
 from dosa_pipeline.tracking import server_uri, without_passwords
@@ -26,12 +27,12 @@ def export(
     experiments: dict[str, str],
 ) -> Results:
     """`runs` holds those of the combinations that MLflow has, by position."""
-    causes = Store(root).failures()
+    failures = Store(root).failures()
     fits: list[dict[str, Any]] = []
     scores, owners = [], []
     for position, scored in enumerate(combinations):
         finished = {fit.seed: fit.scores for fit in scored.fits}
-        for row in _fit_rows(plan, scored, runs.get(position), causes):
+        for row in _fit_rows(plan, scored, runs.get(position), failures):
             own = finished.get(row["seed"], [])
             scores += own
             owners += [len(fits)] * len(own)
@@ -48,7 +49,7 @@ def export(
 
 
 def _fit_rows(
-    plan: Plan, scored: ScoredCombination, logged: "Logged | None", causes: dict[str, str]
+    plan: Plan, scored: ScoredCombination, logged: "Logged | None", failures: dict[str, Failure]
 ) -> Iterator[dict[str, Any]]:
     each = scored.combination
     place = ("study", "protocol", "dataset", "labels", "order", "label_order", "method", "role")
@@ -56,11 +57,11 @@ def _fit_rows(
         "description": plan.studies[each.study]["description"],
         "headline": plan.studies[each.study]["headline"],
         "tasks": each.tasks and json.dumps(each.tasks),
-        "takes_seed": each.recipe.takes_seed,
-        "takes_unknown_cells": each.recipe.takes_unknown_cells,
-        "per_task": each.recipe.per_task,
-        "sees": each.recipe.sees,
-        "estimator": each.recipe.estimator,
+        "takes_seed": each.spec.takes_seed,
+        "takes_unknown_cells": each.spec.takes_unknown_cells,
+        "per_task": each.spec.per_task,
+        "sees": each.spec.sees,
+        "estimator": each.spec.estimator,
         "variant": scored.variant,
         "varied": json.dumps(each.varied),
         "arguments": json.dumps(each.arguments, sort_keys=True),
@@ -68,16 +69,17 @@ def _fit_rows(
         "tuning": each.tuning and json.dumps(each.tuning),
         "summary_run_id": logged and logged.summary,
     }
-    finished = {fit.seed: fit.no_ranking for fit in scored.fits}
-    absence = "missing data set" if plan.datasets[each.dataset]["missing"] else "not run"
+    keys, no_ranking = each.fits, {fit.key: fit.no_ranking for fit in scored.fits}
+    failed = plan.failures_of(each, no_ranking.keys(), failures)
     for seed in each.seeds:
-        key = each.fits.get(seed)
+        failure = failed.get(seed)
         yield shared | {
             "seed": seed,
-            "fit_key": key,
+            "fit_key": keys.get(seed),
             "run_id": logged and logged.seeds.get(seed),
-            "no_ranking": finished.get(seed),
-            "failure": None if seed in finished else causes.get(key or "", absence),
+            "no_ranking": no_ranking.get(keys.get(seed, "")),
+            "failure": failure and failure.cause,
+            "failure_kind": failure and failure.kind.value,
         }
 
 

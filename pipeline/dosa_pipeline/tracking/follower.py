@@ -24,10 +24,9 @@ def main(root: Path) -> None:
     from dosa_pipeline.storage.store import Store
 
     plan, store = Plan.read(root), Store(root)
-    # A tuned study waits for collect, which knows the winner.
-    waiting = [
-        each for each in plan.combinations if each.keys and not plan.studies[each.study]["tune"]
-    ]
+    # What a search decides waits for collect, which knows the winner.
+    plain = (each for each in plan.combinations if each.start is None and each.keys)
+    waiting = [each for each in plain if not plan.studies[each.study]["tune"]]
     if len({key for each in waiting for key in each.keys} - store.finished()) < _SMALL_SWEEP:
         time.sleep(_QUIET_START)
     with lasting_imports():
@@ -42,7 +41,7 @@ def main(root: Path) -> None:
                 while waiting:
                     finished = store.finished()
                     for each in [each for each in waiting if finished.issuperset(each.keys)]:
-                        tracker.log(scorer.score(each))
+                        tracker.log(scorer.score(each, finished))
                         waiting.remove(each)
                     time.sleep(_PAUSE)
             time.sleep(_PAUSE)

@@ -187,7 +187,7 @@ def _name(scored: ScoredCombination) -> str:
 def _params(scored: ScoredCombination, arguments: dict[str, Any], **more: Any) -> dict[str, str]:
     each = scored.combination
     own = {name: getattr(each, name) for name in _SETTINGS}
-    own |= {"estimator": each.recipe.estimator, **more}
+    own |= {"estimator": each.spec.estimator, **more}
     taken = {*own, "seed", "n_seeds"}
     # An argument of None is a value like any other; in a parameter of ours it means "not here".
     given = {f"args.{name}" if name in taken else name: arguments[name] for name in arguments}
@@ -199,7 +199,7 @@ def _tags(scored: ScoredCombination, **more: Any) -> dict[str, str]:
     tags = {
         "role": each.role,
         "variant": scored.variant or None,
-        "sees": each.recipe.sees if each.order else None,
+        "sees": each.spec.sees if each.order else None,
         "data_hash": each.data_hash,
         "code_hash": each.code_hash,
         "tuning": each.tuning and {name: each.tuning[name] for name in ("metric", "score")},

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from dosa_pipeline.evaluation import scorer, scoring
 from dosa_pipeline.evaluation.scoring import score_fit
 from dosa_pipeline.planning.metrics import Metric
+from dosa_pipeline.planning.plan import Plan
 from dosa_pipeline.storage.results import SplitFacts
 from dosa_pipeline.storage.store import FitResult
 from sklearn import metrics as reference
@@ -99,3 +101,28 @@ def test_a_metric_that_needs_all_labels_is_left_out_before_the_last_task(capsys)
     assert scores["weighted"] == 3 and scores["seen_weighted"] == {(3,): 3}
     assert scores["seen_width"] == {(1,): 1, (2,): 2, (3,): 3}
     assert capsys.readouterr().err.count("seen_weighted has no value") == 1
+
+
+def test_a_fit_is_scored_where_it_was_trained_and_again_only_if_the_code_has_changed(
+    study, monkeypatch
+):
+    methods = {
+        "tasks": {"estimator": "probe.Probe"},
+        "joint": {"estimator": "probe.Probe", "sees": "all_tasks"},
+    }
+    one = {"datasets": "digits", "protocol": "continual", "compare": {name: {} for name in methods}}
+    study.configure(seeds=[0], methods=methods, studies={"one": one}, ray={"in_process": True})
+    study.here("fetch", "split", "plan", "train")
+    plan, calls = Plan.read(study.root), []
+    monkeypatch.setattr(
+        scoring, "score_fit", lambda *given, **named: calls.append(1) or score_fit(*given, **named)
+    )
+
+    def scores():
+        judge = scorer.Scorer(study.root, plan)
+        return [judge.score(each, each.keys).fits[0].scores for each in plan.combinations]
+
+    kept = scores()
+    assert len(calls) == 1  # a joint fit's worker does not know the tasks
+    monkeypatch.setattr(scorer, "scoring_code", lambda root: "edited")
+    assert scores() == kept and len(calls) == 3

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
+from dosa_pipeline.storage.failures import FailureKind
 
 from dosa._utils.errors import InputError
 
@@ -47,20 +48,20 @@ def test_a_killed_worker_a_hung_one_and_a_killed_driver_lose_only_what_is_in_fli
     (worker,) = sweep.until(lambda: [pid for fit, pid, _ in study.starts() if fit == "killed-1"])
     os.kill(int(worker), signal.SIGKILL)
     (study.control / "hold-killed-1").unlink()
-    sweep.until(lambda: len(study.finished()) == 4 and study.store.failures())
+    sweep.until(lambda: len(study.finished()) == 5 and study.store.failures())
     assert_ray_is_private_and_lean(sweep)
-    with pytest.raises(InputError, match="Another sweep is running"):
+    with pytest.raises(InputError, match=f"Another sweep .* process {sweep.process.pid} on"):
         study.here("train")
 
     send(sweep, "SIGKILL")
     assert "Traceback" not in sweep.wait(fails=True) and sweep.survivors() == []
     assert not (study.root / "data" / "trained.json").exists()
-    assert study.store.failures()[study.fits()["hangs-0"]].startswith("it passed ray.time_limit")
+    assert study.store.failures()[study.fits()["hangs-1"]].kind == FailureKind.TIMED_OUT
     study.order()
     before = study.start_counts()
     without_ray()
     study.here("train")
-    assert (study.start_counts() - before).keys() == {"hangs-0", "hangs-1", "last-0", "last-1"}
+    assert (study.start_counts() - before).keys() == {"hangs-1", "last-0", "last-1"}
     study.assert_as_if_undisturbed()
 
 
@@ -112,19 +113,43 @@ def test_a_ray_that_times_out_at_its_start_is_named_with_a_remedy(study):
     assert sweep.survivors() == []
 
 
-@slow
-def test_ctrl_c_under_dvc_does_not_pass_for_a_finished_sweep(study, without_ray):
-    study.probe(["a"])
+@pytest.mark.parametrize(
+    ("fault", "ray"),
+    [
+        pytest.param("SIGTERM", IN_PROCESS, marks=slow),
+        pytest.param("SIGTERM", {}, marks=slow),
+        pytest.param("ctrl-c", {}, marks=slow),
+    ],
+)
+def test_stopping_dvc_stops_the_sweep_which_does_not_pass_for_finished(
+    study, without_ray, fault, ray
+):
+    study.probe(["a"], ray=ray)
     study.order("hold-a-0")
     sweep = study.start("dvc", "repro", "train")
     sweep.until(study.starts)
-    send(sweep, "ctrl-c")
+    send(sweep, fault)
     sweep.wait(fails=True)
-    assert sweep.survivors() == []
+    assert sweep.survivors() == [] and "`dvc repro` goes on" in sweep.output
     study.order()
     without_ray()
     study.run("dvc", "repro", "train")
     study.assert_as_if_undisturbed()
+
+
+def test_an_interrupted_refit_goes_on_and_no_old_fit_is_reported(study):
+    study.probe(["a", "b"], ray=IN_PROCESS)
+    study.here("train")
+    study.order("hold-b-0")
+    sweep = study.start(*TRAIN, "--refit")
+    sweep.until(lambda: study.start_counts()["b-0"] == 2)
+    send(sweep, "ctrl-c")
+    sweep.wait(fails=True)
+    study.order()
+    assert study.finished() == {"a-0", "a-1"}
+    study.here("plan", "train", "plan", "train")
+    assert study.start_counts() == {"a-0": 2, "a-1": 2, "b-0": 3, "b-1": 2}
+    assert not (study.store.folder / "refit.json").exists()
 
 
 def test_failed_fits_are_named_and_retried_alone(study):
@@ -150,8 +175,8 @@ def test_failed_fits_are_named_and_retried_alone(study):
 def test_a_trial_that_always_kills_its_worker_fails_alone_and_the_report_says_so(study):
     study.probe(["crashes", "raises", "sound"])
     study.order("crash-crashes-0", "raise-raises-1")
-    assert "name=crashes, seed 0, 1: its worker died 3 times" in study.run(*TRAIN, fails=True)
-    assert study.finished() == {"raises-0", "sound-0", "sound-1"}
+    assert "name=crashes, seed 0: it crashed 3 times" in study.run(*TRAIN, fails=True)
+    assert study.finished() == {"crashes-1", "raises-0", "sound-0", "sound-1"}
     study.stages("collect", "report")
     pages = (study.root / "reports").rglob("*.html")
     assert any("the probe was told to raise" in page.read_text() for page in pages)

@@ -3,16 +3,19 @@
 import sys
 import time
 from dataclasses import replace
+from importlib import import_module
 
 import numba
 import numpy as np
 import pytest
 from dosa_pipeline.config import Method
 from dosa_pipeline.execution.fitting import fit, run_job
+from dosa_pipeline.execution.runner import JobRunner
 from dosa_pipeline.execution.stopwatch import Stopwatch
 from dosa_pipeline.planning.jobs import Job
-from dosa_pipeline.planning.methods import checked_recipe
-from dosa_pipeline.planning.recipes import Recipe
+from dosa_pipeline.planning.methods import checked_spec
+from dosa_pipeline.planning.specs import EstimatorSpec
+from dosa_pipeline.storage.failures import FailureKind
 from dosa_pipeline.storage.splits import Cut, SplitData
 from dosa_pipeline.storage.store import Store
 from scipy import sparse
@@ -25,7 +28,6 @@ import dosa
 from dosa._utils.errors import InputError
 from dosa.continual import class_incremental
 
-HERE = {"device": "cpu", "threads": 1}
 TASKS = Cut.of_runs(np.arange(60)[::-1], np.arange(4), [20, 40], [1, 3])
 WHOLE = TASKS.joined()
 
@@ -37,14 +39,14 @@ def data():
     return SplitData(X[:60], Y[:60], X[60:], Y[60:], list("abcd"), list("wxyz"), {"t": TASKS})
 
 
-def job(recipe, cut=WHOLE, seeds=(0,)):
-    return Job("a job", recipe, "data", cut, cut is TASKS, {s: f"key{s}" for s in seeds}, 1)
+def job(spec, cut=WHOLE, seeds=(0,)):
+    return Job("a job", spec, "data", cut, cut is TASKS, {s: f"key{s}" for s in seeds}, 1)
 
 
 @pytest.mark.parametrize(("sees", "first_label"), [("task", 1), ("old_labels", 0)])
 def test_tasks_reach_the_learner_as_in_a_direct_fit(data, sees, first_label):
-    recipe = Recipe("dosa.SEAClassifier", {"n_epochs": 3}, sees)
-    ((_, result),) = fit(job(recipe, TASKS), data.take(TASKS), [7])
+    spec = EstimatorSpec("dosa.SEAClassifier", {"n_epochs": 3}, sees)
+    ((_, result),) = fit(job(spec, TASKS), data.take(TASKS), [7])
     X, Y = data.X_train[::-1], data.Y_train[::-1]
     direct = dosa.SEAClassifier(n_epochs=3, random_state=7).fit_task(X[:20], Y[:20, :1], ["a"])
     assert np.array_equal(result.predictions[0], direct.predict(data.X_test))
@@ -55,25 +57,25 @@ def test_tasks_reach_the_learner_as_in_a_direct_fit(data, sees, first_label):
 
 def test_a_nested_estimator_is_built_and_its_result_survives_the_store(data, tmp_path):
     inner = {"estimator": "sklearn.linear_model.LogisticRegression", "args": {"C": 30}}
-    recipe = Recipe("sklearn.multioutput.MultiOutputClassifier", {"estimator": inner})
-    (outcome,) = run_job(job(recipe), data.take(WHOLE), HERE, keep_models=True)
+    spec = EstimatorSpec("sklearn.multioutput.MultiOutputClassifier", {"estimator": inner})
+    packed, model = JobRunner(None, 1, keep_models=True).run(job(spec), data, "cpu", "here")["key0"]
     store = Store(tmp_path)
-    store.write(outcome.key, outcome.result, outcome.model)
+    store.write("key0", packed, model)
     direct = MultiOutputClassifier(LogisticRegression(C=30)).fit(data.X_train, data.Y_train)
     result = store.read("key0")
     assert np.array_equal(result.predictions[0], direct.predict(data.X_test))
     assert np.allclose(result.scores[0][:, 2], direct.predict_proba(data.X_test)[2][:, 1])
     assert store.finished(with_model=True) == {"key0"}
 
-    store.path("key0").write_bytes(outcome.result[:100])
+    store.path("key0").write_bytes(packed[:100])
     with pytest.raises(InputError, match=r"key0\.npz is damaged"):
         store.read("key0")
 
 
 def test_answers_that_are_not_labels_fail_the_fit(data):
-    recipe = Recipe("sklearn.linear_model.Ridge", {})
-    (outcome,) = run_job(job(recipe), data.take(WHOLE), HERE, keep_models=False)
-    assert outcome.result is None and "predict must give 0 or 1" in outcome.cause
+    spec = EstimatorSpec("sklearn.linear_model.Ridge", {})
+    failure = run_job(job(spec), data.take(WHOLE))["key0"]
+    assert failure.kind == FailureKind.REFUSED and "predict must give 0 or 1" in failure.cause
 
 
 def test_sparse_rows_stay_sparse_on_disk_and_in_a_cut(data, tmp_path):
@@ -128,22 +130,19 @@ def wrapped_network():
 @pytest.fixture
 def mine(monkeypatch):
     monkeypatch.setitem(sys.modules, "fitting_tests", sys.modules[__name__])
-    return lambda name: checked_recipe(Method(estimator=f"fitting_tests.{name}"), {}, False, False)[
-        0
-    ]
+    return lambda name: checked_spec(Method(estimator=f"fitting_tests.{name}"), {}, False, False)[0]
 
 
 def test_a_users_class_can_have_all_that_ours_have(data, mine):
-    on_gpu = HERE | {"device": "cuda"}
-    outcomes = run_job(job(mine("Batched"), seeds=(3, 4)), data.take(WHOLE), on_gpu, False)
+    ends = run_job(job(mine("Batched"), seeds=(3, 4)), data.take(WHOLE), "cuda")
     assert Batched.batches == ["checked", ([3, 4], "cuda", list("abcd"))]
-    assert all(each.result for each in outcomes)
+    assert [len(result.scores) for result, _ in ends.values()] == [1, 1]
 
 
 def test_the_estimators_within_a_factorys_get_the_seed_and_the_device(mine):
-    recipe = mine("wrapped_network")
-    inner = recipe.build(7, "cuda")[-1]
-    assert recipe.takes_gpu and recipe.takes_seed
+    spec = mine("wrapped_network")
+    inner = spec.build(7, "cuda")[-1]
+    assert spec.takes_gpu and spec.takes_seed
     assert (inner.random_state, inner.device) == (7, "cuda")
 
 
@@ -152,16 +151,18 @@ def test_the_clock_stands_still_for_imports_and_compiling(tmp_path, monkeypatch)
     monkeypatch.setattr(time, "perf_counter", lambda: now[0])
     monkeypatch.setattr(time, "spend", lambda seconds: now.append(now.pop() + seconds), False)
     monkeypatch.syspath_prepend(tmp_path)
-    (tmp_path / "slow_to_import.py").write_text("import time\ntime.spend(30)\n")
+    for name in ("slow_to_import", "imported_by_name"):
+        (tmp_path / f"{name}.py").write_text("import time\ntime.spend(30)\n")
     stopwatch = Stopwatch()
     with stopwatch.running():
         time.spend(1)
         import slow_to_import  # noqa: F401
 
+        import_module("imported_by_name")
         with numba.core.compiler_lock.global_compiler_lock:
             time.spend(20)
         time.spend(2)
-    assert (stopwatch.seconds, now) == (3, [53])
+    assert (stopwatch.seconds, now) == (3, [83])
 
 
 class Listener:
@@ -213,10 +214,10 @@ class Powerset(Listener):
         return np.tile(X, 4)
 
 
-def stored(recipe, data, folder):
-    (outcome,) = run_job(job(recipe), data.take(WHOLE), HERE, keep_models=False)
-    Store(folder).write(outcome.key, outcome.result)
-    return Store(folder).read(outcome.key)
+def stored(spec, data, folder):
+    outcomes = JobRunner(None, 1, False).run(job(spec), data, "cpu", "here")
+    Store(folder).write("key0", *outcomes["key0"])
+    return Store(folder).read("key0")
 
 
 def test_confident_probabilities_keep_their_order_in_the_store(data, mine, tmp_path):
@@ -231,3 +232,26 @@ def test_a_fit_without_a_score_for_each_label_says_why(data, mine, tmp_path, nam
     result = stored(mine(name), data, tmp_path)
     assert result.scores is None and reason in result.no_ranking
     assert np.array_equal(result.predictions[0], data.X_test > 0.5)
+
+
+class Raises(Listener):
+    def __init__(self, message):
+        self.message = message
+
+    def fit(self, X, Y):
+        raise RuntimeError(self.message)
+
+
+@pytest.mark.parametrize(
+    ("message", "is_full"),
+    [
+        ("CUDA out of memory. Tried to allocate 2.00 GiB", True),
+        ("CUDA error: out of memory\nCUDA kernel errors might be reported later", True),
+        ("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`", True),
+        ("CUDA error: no kernel image is available for execution on the device", False),
+    ],
+)
+def test_a_full_gpu_is_known_by_each_of_its_messages(data, mine, message, is_full):
+    spec = EstimatorSpec("fitting_tests.Raises", {"message": message})
+    failure = run_job(job(spec), data.take(WHOLE))["key0"]
+    assert (failure.kind == FailureKind.OUT_OF_GPU_MEMORY) == is_full

@@ -1,5 +1,6 @@
 """Searches, with Tune's own searchers and scheduler. The fits run in this process."""
 
+import json
 import random
 import shutil
 from collections import Counter
@@ -8,12 +9,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from dosa_pipeline.config import Tuning
+from dosa_pipeline.evaluation.scorer import Scorer
 from dosa_pipeline.execution.agenda import Agenda
 from dosa_pipeline.execution.cluster.advisers import advise
 from dosa_pipeline.execution.runner import JobRunner
 from dosa_pipeline.planning.fits import Fits, folds
 from dosa_pipeline.planning.plan import Plan
 from dosa_pipeline.planning.tuning import chosen
+from dosa_pipeline.stages import train
+from dosa_pipeline.storage.results import Results
 from dosa_pipeline.storage.splits import SplitData
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import f1_score
@@ -127,7 +131,7 @@ def test_drawn_candidates_are_fitted_as_drawn_and_the_winner_shares_a_plain_fit(
     assert winner.tuning["score"] == max(each["score"] for each in candidates)
     final = ridge(winner.tuning["chosen"]["alpha"]).fit(X, Y).predict(digits.X_test)
     assert np.array_equal(study.store.read(winner.keys[1]).predictions[-1], final == 1)
-    plan(None, {"ridge": winner.recipe.args})
+    plan(None, {"ridge": winner.spec.args})
     assert winners(study)[0].keys == winner.keys
 
 
@@ -166,7 +170,7 @@ def test_the_course_is_the_same_in_any_order_and_after_an_interruption(study, pl
     with study.entered():
         planned = Plan.read(study.root)
         fits = Fits(study.root, planned.studies, planned.datasets)
-        agenda = Agenda(planned, fits, study.store, advise, refit=False)
+        agenda = Agenda(planned, fits, study.store, advise)
         jobs = agenda.due()
         for _ in range(n_fits - 6):
             job = jobs.pop(order.randrange(len(jobs)))
@@ -177,9 +181,8 @@ def test_the_course_is_the_same_in_any_order_and_after_an_interruption(study, pl
     assert course(resumed) == course(straight) and resumed.keys == straight.keys
     study.here("plan", "train")
     output = capsys.readouterr().out
-    assert (
-        "Trained 6 fit(s)" in output and "0 of them new." in output and "Trained 0 fit(s)" in output
-    )
+    assert "Trained 2 fit(s), and 4 more on folds. All 2 fits wanted are finished." in output
+    assert "2 fits wanted, 0 of them new." in output and "Trained 0 fit(s). All 2" in output
 
     plan(OPTUNA | {"num_samples": 18})
     assert course(search(study))[:16] == course(straight)
@@ -226,7 +229,7 @@ def test_test_rows_steer_no_search_over_tasks(study, plan, protocol):
         **protocol,
     )
     before = search(study)
-    assert before.recipe.args["part"]["args"] == {"alpha": before.tuning["chosen"]["part__alpha"]}
+    assert before.spec.args["part"]["args"] == {"alpha": before.tuning["chosen"]["part__alpha"]}
     assert len({each["score"] for each in before.tuning["candidates"]}) == 3
     assert len(study.store.read(before.keys[0]).predictions) > 1
     data = SplitData.read(study.root, "digits")
@@ -293,7 +296,69 @@ def test_a_drawn_candidate_that_fails_loses_but_a_listed_one_fails_the_stage(stu
         plan(tune, {"ridge": {"alpha": alpha, "breaks_above": 100}})
         with pytest.raises(InputError, match="alpha is too large"):
             study.here("train")
-        assert winners(study)[0].keys == []
+        (winner,) = winners(study)
+        failures = Plan.read(study.root).failures_of(winner, (), study.store.failures())
+        assert winner.keys == [] and "of its search" in failures[0].cause
+        assert failures[1].cause.endswith("ValueError: alpha is too large")
+
+
+def test_every_stage_counts_the_same_fits(study, plan, capsys):
+    """Two studies share a fit that fails, and a search loses all its candidates."""
+    shared = {"datasets": "digits", "compare": {"ridge": {"alpha": [1, 200], "breaks_above": 100}}}
+    searched = {"ridge": {"alpha": {"uniform": [200, 300]}, "breaks_above": 100}}
+    tuned = {"datasets": "digits", "compare": searched, "tune": {"num_samples": 3, "folds": 2}}
+    studies = {"one": shared, "two": shared, "tuned": tuned}
+    study.configure(seeds=[0, 1], methods=METHODS, studies=studies, ray={"in_process": True})
+    study.here("fetch", "split", "plan")
+    with pytest.raises(InputError, match="alpha is too large"):
+        study.here("train")
+    study.here("collect")
+    said = capsys.readouterr().out
+    assert "Up to 6 fits wanted, 6 of them new, and those on the folds of 1 search" in said
+    assert said.count("Of 6 fits wanted, 2 are finished and 4 unfinished.") == 2
+    counts = json.loads((study.root / "results" / "metrics.json").read_text())["fits"]
+    assert counts == {"finished": 2, "over_limit": 0, "unfinished": 4}
+    assert "not run" not in Results.read(study.root).fits["failure"]
+
+
+@pytest.mark.parametrize(
+    ("tune", "alpha"), [({"folds": 2}, [1e5, 30]), ({"num_samples": 4, "folds": 2}, ALPHA)]
+)
+def test_an_ablation_starts_from_the_winner(study, plan, tune, alpha):
+    tuned = {"tune": tune, "compare": {"ridge": {"alpha": alpha, "width": [20, 64]}}}
+    changes = {"ridge": {"one_at_a_time": {"width": 5, "alpha": 7}}, "knn": {}}
+    studies = {"ablation": {"start_from": "tuned", "compare": changes}, "tuned": tuned}
+    study.configure(
+        seeds=[0],
+        run="ablation",
+        methods=METHODS,
+        studies={name: each | {"datasets": "digits"} for name, each in studies.items()},
+        ray={"in_process": True},
+    )
+    study.here("fetch", "split", "plan")
+    assert [bool(each.keys) for each in winners(study)] == [False] * 3 + [True, False]
+    study.here("train")
+    full, narrow, other, knn, winner = winners(study)
+    assert full.keys == winner.keys and winner.tuning["winner"] > 1
+    assert (narrow.varied, narrow.method_arguments) == ({"width": 5}, winner.arguments)
+    assert other.arguments == winner.arguments | {"alpha": 7}
+    digits = dosa.datasets.load("digits")
+    direct = ridge(winner.arguments["alpha"]).fit(digits.X_train[:, :5], digits.Y_train)
+    predicted = study.store.read(narrow.keys[0]).predictions[-1]
+    assert np.array_equal(predicted, direct.predict(digits.X_test[:, :5]) == 1)
+    scorer = Scorer(study.root, Plan.read(study.root))
+    variants = [scorer.score(each, ()).variant for each in (full, narrow, knn, winner)]
+    assert variants == ["tuned", "tuned, width=5", "", "tuned"]
+
+
+def test_a_refit_repeats_a_search_and_what_it_draws(study, plan, capsys):
+    plan({"num_samples": 3, "folds": 2})
+    before = search(study)
+    capsys.readouterr()
+    with study.entered():
+        train.run(study.root, refit=True)
+    assert "Trained 2 fit(s), and 6 more on folds" in capsys.readouterr().out
+    assert course(search(study)) == course(before)
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from dosa_pipeline.planning.combinations import combinations
 from dosa_pipeline.planning.metrics import import_metrics
 from dosa_pipeline.report.outline import outline
 from dosa_pipeline.report.render.document import Table, walk
+from dosa_pipeline.storage.failures import kind_in_format_1
 from dosa_pipeline.storage.results import FITS, SCORES, FitResult, Results, SplitFacts
 from ruamel.yaml import YAML
 
@@ -60,9 +61,9 @@ def made_up_fit(each, seed, split, wrong, margins):
     if each.role == "trivial":
         predicted = np.ones_like(truth)
     elif np.ndim(predicted) == 0:
-        random = seeded(each.dataset, each.method, each.arguments, seed * each.recipe.takes_seed)
+        random = seeded(each.dataset, each.method, each.arguments, seed * each.spec.takes_seed)
         predicted = truth ^ (random.random(truth.shape) < predicted)
-    ends = np.cumsum(split.task_labels) if each.recipe.sees != "all_tasks" else [truth.shape[1]]
+    ends = np.cumsum(split.task_labels) if each.spec.sees != "all_tasks" else [truth.shape[1]]
     predictions = [np.broadcast_to(predicted, truth.shape)[:, :end] for end in ends]
     margins = margins * (1 + seed * SHARES / 100)  # so that the seeds differ
     has_margins = "fmm" in str(each.arguments.get("loss"))
@@ -121,7 +122,7 @@ def invent(tmp_path_factory):
                 failure = "missing data set" if each.dataset in missing else failure
                 row = (
                     vars(each)
-                    | vars(each.recipe)
+                    | vars(each.spec)
                     | studies[each.study]
                     | {
                         "labels": each.labels,
@@ -137,6 +138,7 @@ def invent(tmp_path_factory):
                         "fit_key": key,
                         "run_id": None if failure else key,
                         "failure": failure,
+                        "failure_kind": failure and kind_in_format_1(failure).value,
                     }
                 )
                 fits.append({name: row.get(name) for name in FITS})

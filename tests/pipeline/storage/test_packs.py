@@ -3,14 +3,16 @@ from zipfile import ZipFile
 
 import numpy as np
 import pytest
+from dosa_pipeline.storage.failures import NOT_RUN
 from dosa_pipeline.storage.packs import gather_store, pack_store
 from dosa_pipeline.storage.store import FitResult, Store
 
 from dosa import InputError
 
 
-def train(root, key, seconds=1.0, model=None):
+def train(root, key, seconds=1.0, model=None, clock_error=0):
     fit = FitResult([np.ones((2, 2), bool)], None, None, None, None, seconds)
+    fit.provenance["finished_at"] = Store(root).now() + clock_error
     Store(root).write(key, fit.pack(), model)
 
 
@@ -29,7 +31,7 @@ def test_colleagues_fits_models_and_records_add_up(tmp_path):
     ada, bo, cy = (tmp_path / name for name in ("ada", "bo", "cy"))
     train(ada, "a", model=b"pickled")
     Store(ada).write_record("searches", "s", {"winner": 3})
-    Store(ada).write_failures({"x": "only here"})
+    Store(ada).write_failures({"x": NOT_RUN})
     pack_store(ada)
     train(bo, "b")
     pack_store(bo)
@@ -42,32 +44,72 @@ def test_colleagues_fits_models_and_records_add_up(tmp_path):
     assert packed(cy) == [["fits/a.npz", "models/a.pkl", "searches/s.json"], ["fits/b.npz"]]
 
 
-def test_a_repeated_fit_is_the_one_that_is_shared(tmp_path):
-    for seconds in (1.0, 2.0):
-        train(tmp_path / "ada", "a", seconds)
-        pack_store(tmp_path / "ada")
-    pull(tmp_path / "ada", tmp_path / "bo")
-    assert Store(tmp_path / "bo").read("a").seconds == 2
+@pytest.mark.parametrize("stale_is_packed_last", [False, True])
+def test_the_later_fit_and_search_win_in_every_store(tmp_path, stale_is_packed_last):
+    ada, bo, cy = (tmp_path / name for name in ("ada", "bo", "cy"))
+    for root, seconds, model in (bo, 1.0, b"stale"), (ada, 2.0, None):
+        train(root, "a", seconds, model)
+        Store(root).write_record("searches", "s", {"winner": seconds})
+    pack_store(ada)
+    if stale_is_packed_last:
+        pack_store(bo)
+        shutil.copytree(bo / "data", ada / "data", dirs_exist_ok=True)
+    for source, target in (ada, bo), (bo, cy), (cy, ada):
+        pull(source, target)
+        pack_store(target)
+        store = Store(target)
+        assert store.read("a").seconds == store.read_record("searches", "s")["winner"] == 2
+        assert not store.finished(with_model=True)
+    assert len(packed(ada)) == 1 + stale_is_packed_last
 
 
-def test_a_damaged_fit_is_not_packed_and_comes_back_whole(tmp_path):
-    train(tmp_path, "a")
+def test_a_refit_wins_over_a_fit_from_a_clock_that_is_ahead(tmp_path):
+    train(tmp_path, "a", 1.0, b"stale", clock_error=3600)
     pack_store(tmp_path)
-    Store(tmp_path).path("a").write_bytes(b"cut sh")
-    with pytest.raises(InputError, match=r"a\.npz is damaged"):
-        pack_store(tmp_path)
-    Store(tmp_path).path("a").unlink()
+    Store(tmp_path).begin_refit(["study"], ["a"])
+    train(tmp_path, "a", 2.0)
     gather_store(tmp_path)
-    assert Store(tmp_path).read("a").seconds == 1
+    assert Store(tmp_path).read("a").seconds == 2 and not Store(tmp_path).finished(with_model=True)
 
 
-def test_a_damaged_pack_is_named(tmp_path):
+def test_a_fit_that_a_refit_could_not_repeat_stays_outdated(tmp_path):
+    for key in ("repeated", "over_its_limit", "of_another_study"):
+        train(tmp_path, key)
+    Store(tmp_path).begin_refit(["study"], ["repeated", "over_its_limit"])
+    train(tmp_path, "repeated")
+    Store(tmp_path).end_refit(waiting={"another"})
+    assert Store(tmp_path).finished() == {"repeated", "of_another_study"}
+
+
+@pytest.mark.parametrize("name", ["fits/a.npz", "searches/s.json"])
+def test_a_file_cut_short_is_named_is_not_packed_and_comes_back_whole(tmp_path, name):
     train(tmp_path, "a")
+    store = Store(tmp_path)
+    store.write_record("searches", "s", {"winner": 3})
     pack_store(tmp_path)
-    (pack,) = tmp_path.glob("data/packs/*")
-    pack.write_bytes(pack.read_bytes()[:50])
-    with pytest.raises(InputError, match=f"{pack.name} is damaged"):
+    whole = (store.folder / name).read_bytes()
+    for size in (0, 6, len(whole) // 2, len(whole) - 5):
+        (store.folder / name).write_bytes(whole[:size])
+        with pytest.raises(InputError, match=f"{name} is damaged"):
+            store.read("a"), store.read_record("searches", "s")
+        with pytest.raises(InputError, match=f"{name} is damaged"):
+            pack_store(tmp_path)
         gather_store(tmp_path)
+        assert (store.folder / name).read_bytes() == whole
+
+
+def test_a_pack_cut_short_anywhere_is_named_and_leaves_nothing(tmp_path):
+    for key in "ab":
+        train(tmp_path, key)
+    pack_store(tmp_path)
+    shutil.rmtree(tmp_path / "store")
+    (pack,) = tmp_path.glob("data/packs/*")
+    whole = pack.read_bytes()
+    for size in range(0, len(whole), 7):
+        pack.write_bytes(whole[:size])
+        with pytest.raises(InputError, match=f"{pack.name} is damaged"):
+            gather_store(tmp_path)
+    assert not list(tmp_path.glob("store/**/*.*"))
 
 
 def test_a_pack_writes_nothing_outside_the_store(tmp_path):

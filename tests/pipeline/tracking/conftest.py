@@ -16,7 +16,7 @@ import pytest
 import requests
 from dosa_pipeline.config import Study
 from dosa_pipeline.planning.plan import Combination, Plan
-from dosa_pipeline.planning.recipes import Recipe
+from dosa_pipeline.planning.specs import EstimatorSpec
 from dosa_pipeline.stages import collect
 from dosa_pipeline.storage.results import Results
 from dosa_pipeline.storage.splits import Cut, SplitData
@@ -46,7 +46,7 @@ def combination(study, dataset, loss, order=None):
         varied={"loss": loss},
         arguments=arguments,
         method_arguments=arguments,
-        recipe=Recipe("dosa.DOSAClassifier", {}),
+        spec=EstimatorSpec("dosa.DOSAClassifier", {}),
         seeds=[0, 1],
         keys=[f"{study}-{dataset}-{loss}-{seed}" for seed in (0, 1)],
         data_hash="d" * 8,

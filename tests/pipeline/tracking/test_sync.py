@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from dosa_pipeline.storage.failures import Failure, FailureKind
 from dosa_pipeline.storage.results import Results
 from dosa_pipeline.storage.splits import read_split
 from dosa_pipeline.storage.store import Store
@@ -205,7 +206,7 @@ def test_what_a_person_wrote_on_a_run_outlives_a_refit(collected, tag):
 
 def test_a_failed_seed_is_said_everywhere(collected):
     Store(collected.root).path(KEY).unlink()
-    Store(collected.root).write_failures({KEY: "it diverged"})
+    Store(collected.root).write_failures({KEY: Failure(FailureKind.DIVERGED, "it diverged")})
     fits = collected.collect().fits
     collected.assert_in_line()
     failures = fits.drop_nulls("failure")["dataset", "failure"].rows()
@@ -213,7 +214,7 @@ def test_a_failed_seed_is_said_everywhere(collected):
     (summary,) = collected.runs("tags.missing_seeds = '[1]'")
     assert summary.info.run_name.endswith("(1 of 2 seeds)")
     headlines = json.loads((collected.root / "results" / "metrics.json").read_text())
-    assert headlines["fits"] == {"finished": 9, "unfinished": 1}
+    assert headlines["fits"] == {"finished": 9, "over_limit": 0, "unfinished": 1}
     assert list(headlines["macro_f1"]["mll"]) == ["dosa loss=mm"]
 
 

@@ -20,12 +20,16 @@ def register(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from dosa_pipeline.tracking import lasting_imports  # not for `dosa --help`
+    # Not for `dosa --help`.
+    from dosa_pipeline.execution.companion import end_with_dvc, stop_on_sigterm
+    from dosa_pipeline.tracking import lasting_imports
 
     if os.name != "posix":
         raise InputError("Studies need Linux or macOS. On Windows, run them in WSL.")
     if arguments.refit and "train" not in arguments.names:
         raise InputError("--refit belongs to `dosa stage train`.")
+    stop_on_sigterm()
+    end_with_dvc()
     for name in arguments.names:
         options = {"refit": True} if arguments.refit and name == "train" else {}
         with lasting_imports():

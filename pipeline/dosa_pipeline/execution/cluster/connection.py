@@ -7,7 +7,6 @@ import logging
 import os
 import secrets
 import shutil
-import signal
 import socket
 import sys
 from collections.abc import Iterator
@@ -20,6 +19,7 @@ from urllib.parse import urlsplit
 from dosa._utils.errors import InputError
 from dosa_pipeline.config import RaySettings
 from dosa_pipeline.execution.cluster import janitor
+from dosa_pipeline.execution.companion import stop_on_sigterm
 from dosa_pipeline.execution.machine import describe_machine
 from dosa_pipeline.planning.keys import PACKAGES, location
 from dosa_pipeline.planning.plan import Plan
@@ -58,7 +58,7 @@ def connect(settings: RaySettings, root: Path, plan: Plan) -> Iterator[Path]:
             _start_private(
                 {"working_dir": _gather(shipped, folder)} if shipped else None, data_bytes
             )
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ray's prints a stack dump
+        stop_on_sigterm()  # Ray's own handler prints a stack dump
         yield Path(scratch)
 
 

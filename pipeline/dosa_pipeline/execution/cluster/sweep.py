@@ -1,12 +1,11 @@
-"""Running jobs as Tune trials on CPUs and GPUs: workers are reused, watched and replaced."""
+"""Running jobs on CPUs and GPUs. A Tune trial is one worker, and each of its steps runs jobs."""
 
 import logging
 import os
 import time
 import warnings
-from collections import Counter
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +20,12 @@ from dosa_pipeline.config import RaySettings
 from dosa_pipeline.execution.agenda import Agenda
 from dosa_pipeline.execution.cluster.connection import can_hold, cluster_address
 from dosa_pipeline.execution.cluster.trial import FitTrial
-from dosa_pipeline.execution.fitting import Outcome
 from dosa_pipeline.execution.job_queue import DEVICES, JobQueue
-from dosa_pipeline.execution.runner import JobRunner
+from dosa_pipeline.execution.runner import JobRunner, Outcomes
 from dosa_pipeline.planning.jobs import Job
+from dosa_pipeline.storage.failures import Failure, FailureKind
 
-_ATTEMPTS = 3  # for a job whose worker or node dies under it
+_IDLE_STEPS_A_SECOND = 80  # of all idle workers together, since each costs the driver time
 _PENDING_FOR_AUTOSCALER = 200
 _NODE_PATIENCE_SECONDS = 60
 _WORKER_PATIENCE_SECONDS = 60
@@ -45,21 +44,26 @@ def sweep_on_ray(
     most_pending = int(ray.cluster_resources().get("CPU", 0)) + 1
     if cluster_address(settings):
         most_pending = max(most_pending, _PENDING_FOR_AUTOSCALER)
-    os.environ["TUNE_MAX_PENDING_TRIALS_PG"] = "1000000"  # the feed keeps count instead
-    feed = _Feed(JobQueue(device, agenda.data), most_pending)
+    os.environ["TUNE_MAX_PENDING_TRIALS_PG"] = "1000000"  # the crew keeps count instead
+    queue = JobQueue(device, agenda.data)
+    for job in jobs:
+        queue.add(job)
+    crew = _Crew(queue, agenda, settings, most_pending)
     groups = {each: tune.PlacementGroupFactory([_needs(settings, each)]) for each in DEVICES}
     datasets = {job.dataset for job in jobs} | agenda.searched_datasets
     data = {name: ray.put(agenda.data[name]) for name in datasets}
-    trainable = tune.with_parameters(FitTrial, runner=runner, data=data)
+    trainable = tune.with_parameters(
+        FitTrial, runner=runner, data=data, time_limit=settings.time_limit
+    )
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are summed up at the end
     with agenda.progress.show(), warnings.catch_warnings(action="ignore"), suppress(_AllSettled):
         tune.run(
             tune.with_resources(trainable, lambda config: groups[config["device"]]),
             name="sweep",
             num_samples=-1,
-            search_alg=feed,
-            scheduler=_Handover(feed, agenda),
-            callbacks=[_Watch(jobs, feed, agenda, settings)],
+            search_alg=_Feed(crew),
+            scheduler=_Dismissal(crew),
+            callbacks=[crew],
             reuse_actors=True,
             storage_path=str(scratch),
             trial_dirname_creator=lambda trial: "trials",  # they write nothing
@@ -89,31 +93,15 @@ class _AllSettled(Exception):
 
 
 class _Feed(Searcher):
-    """Makes trials: one for each worker that has become free, and some that wait for new workers.
+    """Makes a trial for each worker that the waiting jobs could use. Trials start without a job."""
 
-    A trial gets its job only when it starts. Tune would otherwise give a free worker to the oldest
-    pending trial, and so kill the worker that is just starting for that one.
-    """
-
-    def __init__(self, queue: JobQueue, most_pending: int) -> None:
+    def __init__(self, crew: "_Crew") -> None:
         super().__init__()
-        self.queue, self._most_pending = queue, most_pending
-        self.pending: dict[str, set[str]] = {device: set() for device in DEVICES}
-        self.idle_since: dict[str, dict[str, float]] = {device: {} for device in DEVICES}
-        self.freed: list[str] = []  # the devices of the workers that wait for a trial
+        self._crew = crew
 
     def suggest(self, trial_id: str) -> dict[str, Any] | None:
-        device = (
-            self.freed.pop() if self.freed else next(filter(self._lacks_workers, DEVICES), None)
-        )
-        if device is None:
-            return None
-        self.pending[device].add(trial_id)
-        return {"device": device}
-
-    def _lacks_workers(self, device: str) -> bool:
-        unserved = self.queue.length(device) - len(self.idle_since[device])
-        return len(self.pending[device]) < min(unserved, self._most_pending)
+        device = self._crew.hire(trial_id)
+        return None if device is None else {"device": device}
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         pass
@@ -122,117 +110,110 @@ class _Feed(Searcher):
         """The store is the only state worth keeping."""
 
 
-class _Handover(FIFOScheduler):
-    """Ends a finished trial when there is a job for its worker, or none is to be expected.
+class _Dismissal(FIFOScheduler):
+    """Lets the crew say whether a trial goes on."""
 
-    Tune kills a worker that no trial needs. A search's next fits may be a moment away, and a new
-    worker would spend seconds on imports.
-    """
-
-    def __init__(self, feed: _Feed, agenda: Agenda) -> None:
+    def __init__(self, crew: "_Crew") -> None:
         super().__init__()
-        self._feed, self._agenda = feed, agenda
+        self._crew = crew
 
     def choose_trial_to_run(self, tune_controller: Any) -> None:
         """Tune starts the pending ones anyway, without this search through all that are over."""
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
-        feed, device, now = self._feed, trial.config["device"], time.monotonic()
-        idle = now - feed.idle_since[device].setdefault(trial.trial_id, now)
-        others_wait = any(map(feed.queue.length, DEVICES))  # the other device may need its CPU
-        if feed.queue.length(device):
-            feed.freed.append(device)
-        elif self._agenda.may_grow and not others_wait and idle < _WORKER_PATIENCE_SECONDS:
-            return self.CONTINUE
-        del feed.idle_since[device][trial.trial_id]
-        return self.STOP
+        return self.CONTINUE if self._crew.serve(trial, result) else self.STOP
 
 
-class _Watch(tune.Callback):
-    """Settles jobs, ends trials that pass their time limit, and requeues the jobs that died."""
+@dataclass
+class _Worker:
+    handle: Any
+    jobs: list[Job] = field(default_factory=list)
 
-    def __init__(self, jobs: list[Job], feed: _Feed, agenda: Agenda, settings: RaySettings) -> None:
-        self._feed, self._queue, self._agenda, self._settings = feed, feed.queue, agenda, settings
-        self._running: dict[Trial, Job] = {}
-        self._deaths: Counter[Job] = Counter()
-        self._deadlines: dict[Trial, float] = {}
-        self._arrived: list[tuple[Job, list[Outcome]]] = []
-        self._next_look = 0.0
-        self._last_held = dict.fromkeys(DEVICES, time.monotonic())
-        for job in jobs:
-            self._queue.add(job)
 
-    def on_trial_start(
-        self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
+class _Crew(tune.Callback):
+    """Gives the trials their jobs, settles those, and queues again the ones whose worker died."""
+
+    def __init__(
+        self, queue: JobQueue, agenda: Agenda, settings: RaySettings, most_pending: int
     ) -> None:
-        if job := self._claim(trial):
-            worker: Any = trial.temporary_state.ray_actor
-            worker.assign.remote(job)  # it arrives before the first step
-            if limit := self._settings.time_limit:
-                self._deadlines[trial] = time.monotonic() + limit * len(job.fits)
+        self._queue, self._agenda, self._settings = queue, agenda, settings
+        self._most_pending = most_pending
+        # These three go by the trial's id.
+        self._workers: dict[str, _Worker] = {}
+        self._pending: dict[str, set[str]] = {device: set() for device in DEVICES}
+        self._idle_since: dict[str, dict[str, float]] = {device: {} for device in DEVICES}
+        self._arrived: list[tuple[Job, Outcomes]] = []
+        self._last_held = dict.fromkeys(DEVICES, time.monotonic())
+
+    def hire(self, trial_id: str) -> str | None:
+        """The device of a new trial, if one is needed."""
+        for device in DEVICES:
+            unserved = self._queue.length(device) - len(self._idle_since[device])
+            if len(self._pending[device]) < min(unserved, self._most_pending):
+                self._pending[device].add(trial_id)
+                return device
+        return None
+
+    def serve(self, trial: Trial, result: dict[str, Any]) -> bool:
+        """Take in a step's outcomes and assign the next jobs. Says whether the trial goes on."""
+        name, device, now = trial.trial_id, trial.config["device"], time.monotonic()
+        self._pending[device].discard(name)
+        worker = self._workers.setdefault(name, _Worker(result.get("worker")))
+        for job, (outcomes, seconds) in zip(worker.jobs, result["ended"], strict=False):
+            self._queue.note_time(job, seconds)
+            self._arrived.append((job, self._queue.retry(job, device, outcomes)))
+        for job in worker.jobs[len(result["ended"]) :]:
+            self._queue.add(job)
+        worker.jobs, idle = self._queue.take(device, len(self._workers)), self._idle_since[device]
+        if worker.jobs:
+            idle.pop(name, None)
+        elif not self._is_worth_keeping(now - idle.setdefault(name, now)):
+            del idle[name], self._workers[name]
+            return False
+        # It arrives before Tune asks for the next step.
+        worker.handle.assign.remote(worker.jobs, max(4, len(idle)) / _IDLE_STEPS_A_SECOND)
+        return True
 
     def on_trial_result(
         self, iteration: int, trials: list[Trial], trial: Trial, result: dict[str, Any], **info: Any
     ) -> None:
-        outcomes = result.pop("outcomes")  # or Tune keeps them
-        if not (job := self._release(trial)):
-            return
-        failed = {each.key: each.cause for each in outcomes if each.traceback}
-        if failed and self._falls_back(trial, job, next(iter(failed.values()))):
-            again = {seed: key for seed, key in job.fits.items() if key in failed}
-            self._queue.add(replace(job, fits=again))
-            outcomes = [each for each in outcomes if each.key not in failed]
-        self._arrived.append((job, outcomes))
+        for name in ("ended", "worker"):  # or Tune keeps them
+            result.pop(name, None)
 
     def on_trial_error(
         self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
     ) -> None:
-        self._feed.idle_since[trial.config["device"]].pop(trial.trial_id, None)
-        self._claim(trial)  # a worker that cannot even start must not be replaced for ever
-        if not (job := self._release(trial)):
-            return
-        self._deaths[job] += 1
+        name, device = trial.trial_id, trial.config["device"]
+        self._pending[device].discard(name)
+        self._idle_since[device].pop(name, None)
+        worker = self._workers.pop(name, None)
         last_word = str(trial.get_error() or "unknown").strip().splitlines()[-1].strip()
-        cause = f"its worker died {_ATTEMPTS} times. Ray's last word: {last_word}"
-        if self._deaths[job] < _ATTEMPTS or self._falls_back(trial, job, cause):
-            self._queue.add(job)
-        else:
-            self._fail(job, cause)
+        failure = Failure(FailureKind.CRASHED, f"its worker died. Ray's last word: {last_word}")
+        # A worker that cannot even start must not be replaced for ever, so it costs a job a try.
+        for job in worker.jobs if worker else self._queue.take(device, n_workers=1):
+            outcomes: Outcomes = dict.fromkeys(job.fits.values(), failure)
+            self._arrived.append((job, self._queue.retry(job, device, outcomes)))
 
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
         # Saving happens here, because Tune would blame an error in the other hooks on the trial.
         while self._arrived:
-            for job in self._agenda.settle(*self._arrived.pop()):
+            for job in self._agenda.settle(*self._arrived.pop(0)):
                 self._queue.add(job)
-        if not self._running and not any(map(self._queue.length, DEVICES)):
+        self._agenda.write_failures(at_once=False)
+        if not self._has_waiting_jobs() and not any(each.jobs for each in self._workers.values()):
             raise _AllSettled
-        if (now := time.monotonic()) > self._next_look:
-            self._next_look = now + 1
-            self._notice_lost_nodes(now)
-            self._end_overdue_trials(now)
+        self._notice_lost_nodes(time.monotonic())
 
-    def _claim(self, trial: Trial) -> Job | None:
-        """Give a trial that was pending the next job, if one is left."""
-        device = trial.config["device"]
-        if trial.trial_id in self._feed.pending[device]:
-            self._feed.pending[device].remove(trial.trial_id)
-            if self._queue.length(device):
-                self._running[trial] = self._queue.take(device)
-        return self._running.get(trial)
+    def _has_waiting_jobs(self) -> bool:
+        return any(map(self._queue.length, DEVICES))
 
-    def _release(self, trial: Trial) -> Job | None:
-        self._deadlines.pop(trial, None)
-        return self._running.pop(trial, None)
+    def _is_worth_keeping(self, idle_seconds: float) -> bool:
+        """A search's next fits may be a moment away, and a new worker spends seconds on imports.
 
-    def _falls_back(self, trial: Trial, job: Job, cause: str) -> bool:
-        return trial.config["device"] == "cuda" and self._queue.fall_back(job, cause)
-
-    def _end_overdue_trials(self, now: float) -> None:
-        for trial in [trial for trial, deadline in self._deadlines.items() if deadline < now]:
-            if job := self._release(trial):
-                self._fail(job, f"it passed ray.time_limit, {self._settings.time_limit:g} s a fit.")
-            if actor := trial.temporary_state.ray_actor:
-                ray.kill(actor)  # works even on code that holds the GIL
+        But jobs for the other device may need this worker's CPU.
+        """
+        is_patient = idle_seconds < _WORKER_PATIENCE_SECONDS
+        return self._agenda.may_grow and is_patient and not self._has_waiting_jobs()
 
     def _notice_lost_nodes(self, now: float) -> None:
         for device in DEVICES:
@@ -241,6 +222,3 @@ class _Watch(tune.Callback):
             elif now - self._last_held[device] > _NODE_PATIENCE_SECONDS:
                 _require(self._settings, device)
                 self._last_held[device] = now
-
-    def _fail(self, job: Job, cause: str) -> None:
-        self._arrived.append((job, [Outcome(key, cause=cause) for key in job.fits.values()]))

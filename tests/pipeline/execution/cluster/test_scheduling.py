@@ -116,7 +116,7 @@ def test_gpu_trials_go_to_gpus_while_the_others_keep_the_cpus_busy(study, cluste
     sweep.until(lambda: study.finished() == {"a-0", "b-0"} and len(study.starts()) == 4)
     study.order()
     output = sweep.wait(fails=True)
-    assert "name=huge, seed 0: out of GPU memory" in output and "1 fit(s) failed" in output
+    assert "name=huge, seed 0: out of GPU memory" in output and "and 1 unfinished" in output
     assert "probe.CpuOnlyProbe runs on the CPU instead" in output
     assert provenance(study, "device") == {
         "x-0": "cuda",
@@ -126,6 +126,7 @@ def test_gpu_trials_go_to_gpus_while_the_others_keep_the_cpus_busy(study, cluste
         "z-0": "cpu",
     }
     assert {gpu for fit, _, gpu in study.starts() if fit in ("x-0", "y-0")} == {"0"}
+    assert {gpu for fit, _, gpu in study.starts() if fit in ("a-0", "b-0", "z-0")} == {"none"}
 
 
 @pytest.mark.slow

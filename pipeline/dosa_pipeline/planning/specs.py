@@ -11,7 +11,7 @@ _PER_TASK = "dosa.baselines.PerTask"
 
 
 @dataclass(frozen=True)
-class Recipe:
+class EstimatorSpec:
     """How to make an estimator, what to show it, and what it says that it can do."""
 
     estimator: str  # import path of a class or a factory
