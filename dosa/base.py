@@ -26,6 +26,7 @@ from dosa._utils.checks import (
     is_same_argument,
 )
 from dosa._utils.errors import InputError
+from dosa._utils.state import flatten, unflatten
 from dosa._utils.targets import (
     Targets,
     as_array,
@@ -156,6 +157,7 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
     _task_arguments: ClassVar[tuple[str, ...]] = ()  # the keywords that `fit_together` passes on
     _network_arguments: ClassVar[tuple[str, ...]] = ()  # those that the learned state depends on
     _free_between_tasks: ClassVar[tuple[str, ...]] = ()  # those of them that a task can retrain for
+    _stored: ClassVar[tuple[str, ...]] = ()  # the attributes that a saved model holds, by default
     # Where a search routes metadata, the groups that its splitter gets reach the model too.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
     # While a strategy trains this model: from the X of a fit to what the strategy adds to that fit.
@@ -215,11 +217,13 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
 
     def _export_state(self) -> dict[str, np.ndarray]:
         """All that `_learn` has set, for a saved model. The keys are part of the file format."""
-        raise NotImplementedError
+        parts = (flatten(getattr(self, name), name) for name in self._stored)
+        return {key: array for part in parts for key, array in part.items()}
 
     def _import_state(self, state: dict[str, np.ndarray]) -> None:
         """The inverse of `_export_state`; the attributes of this base class are already set."""
-        raise NotImplementedError
+        for name in self._stored:
+            setattr(self, name, unflatten(state, name, type(self)))
 
     def _check_state(self) -> None:
         """Raise ValueError if the learned arrays do not fit each other or the arguments."""

@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from dosa._numerics.loss_switches import LOSSES, LossSwitches, label_weights
+from dosa._numerics.loss_switches import LOSSES, LossSwitches, label_weights, probability
 from dosa._utils.errors import InputError, suggest
 
 __all__ = ["CrossEntropyLoss", "MarginLoss", "get_loss"]
@@ -152,7 +152,7 @@ class CrossEntropyLoss(_LabelLoss):
 
     def row_losses(self, positive: Tensor, negative: Tensor, targets: Tensor) -> Tensor:
         confidence, weight = self._sides(positive, negative, targets)
-        right = 0.5 + confidence * (1 - 2 * self.switches.probability_floor) / 4
+        right = probability(confidence)
         if self.switches.importance:
             weight = weight * (1 - right).square()
         if self.switches.asymmetric:

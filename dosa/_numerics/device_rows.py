@@ -10,11 +10,15 @@ from dosa._numerics.rows import ScaledRows
 if TYPE_CHECKING:
     import torch
 
+_MOST_DENSE_CELLS = 2**24
+
 
 class DeviceRows:
     """Gives dense batches of dense or sparse rows without asking the host."""
 
     def __init__(self, rows: ScaledRows, device: "torch.device | None") -> None:
+        if rows.n_rows * len(rows.background) <= _MOST_DENSE_CELLS:  # they are quicker to take
+            rows = rows.dense()
         self._is_sparse, self._n_features = rows.is_sparse, len(rows.background)
         self._slots = upload(np.arange(np.diff(rows.starts).max(initial=0)), device)
         self._values, self._starts, self._columns = (upload(array, device) for array in rows[:3])

@@ -43,8 +43,10 @@ def library_of(array: Array) -> ModuleType:
 
 
 def take_rows(matrix: Array, indices: Array) -> Array:
-    """``matrix[indices]``, which NumPy does faster by another name."""
-    return matrix.take(indices, axis=0) if isinstance(matrix, np.ndarray) else matrix[indices]
+    """``matrix[indices]``, which both libraries do faster by another name."""
+    if isinstance(matrix, np.ndarray):
+        return matrix.take(indices, axis=0)
+    return matrix.index_select(0, indices.flatten()).unflatten(0, indices.shape)
 
 
 def upload(array: np.ndarray, device: "torch.device | None") -> Array:

@@ -1,6 +1,6 @@
 """The built-in losses as switches. `dosa.losses` and the fused engine both follow them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,6 +39,11 @@ LOSSES = {
     "focal": LossSwitches(cross_entropy=True, importance=True),
     "asl": LossSwitches(cross_entropy=True, asymmetric=True),
 }
+
+
+def probability(difference: Any) -> Any:
+    """(2 + y⁺ − y⁻) / 4, kept off 0 and 1, for an array or a tensor."""
+    return 0.5 + difference * (1 - 2 * LossSwitches().probability_floor) / 4
 
 
 def label_shares(targets: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ def has_steps(cells: Any) -> bool:
         isinstance(cells, np.ndarray) and cells.dtype == object and cells.ndim == 1
     )
     if is_list:
-        first = cells[0] if len(cells) else None
+        first: Any = cells[0] if len(cells) else ()
         return (first.ndim if hasattr(first, "ndim") else np.asarray(first, object).ndim) == 2
     return getattr(cells, "ndim", None) == 3
 

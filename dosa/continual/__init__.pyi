@@ -1,8 +1,12 @@
+from .der_plus_plus import DERPlusPlus as DERPlusPlus
 from .ewc import EWC as EWC
 from .fine_tuning import FineTuning as FineTuning
 from .l3a import L3A as L3A
 from .lwf import LwF as LwF
+from .memory import Memory as Memory
 from .protocols import IncrementalTask as IncrementalTask
 from .protocols import class_incremental as class_incremental
+from .prs import PRS as PRS
 from .replay import Replay as Replay
+from .statistics_replay import StatisticsReplay as StatisticsReplay
 from .strategy import Strategy as Strategy

@@ -33,6 +33,8 @@ class EWC(Strategy):
         F and a, named and shaped as the network's `weights_`.
     """
 
+    _stored = ("fisher_", "anchors_")
+
     fisher_: dict[str, np.ndarray]
     anchors_: dict[str, np.ndarray]
 

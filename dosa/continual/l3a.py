@@ -50,6 +50,10 @@ class L3A(ScalesByKind, ContinualClassifier):
     """
 
     _network_arguments = ("n_neurons",)
+    _stored = (
+        *("feature_weights_", "projection_", "autocorrelation_", "cross_correlation_"),
+        *("coef_", "positives_", "target_sums_", "thresholds_"),
+    )
 
     projection_: np.ndarray
     autocorrelation_: np.ndarray
@@ -57,6 +61,7 @@ class L3A(ScalesByKind, ContinualClassifier):
     coef_: np.ndarray
     positives_: np.ndarray
     target_sums_: np.ndarray
+    thresholds_: np.ndarray
 
     def __init__(
         self,

@@ -1,7 +1,7 @@
 """The rows that a strategy keeps."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -83,7 +83,7 @@ class Memory:
 class KeepsRows(Strategy):
     """What the strategies with a memory share: its budget, and what an unshown cell means."""
 
-    _stored = ("memory_",)
+    _stored: ClassVar[tuple[str, ...]] = ("memory_",)
 
     rows_per_label: int
     max_rows: int | None

@@ -147,6 +147,10 @@ class Strategy(WeightedContinualClassifier):
         if "estimator_" in state and "handed_arguments_" not in state:
             self.handed_arguments_ = self.estimator.get_params(deep=False)
 
+    def _import_state(self, state: dict[str, np.ndarray]) -> None:
+        super()._import_state(state)
+        self.handed_arguments_ = self.estimator.get_params(deep=False)
+
     def _has_step(self) -> bool:
         return type(self).step is not Strategy.step
 

@@ -7,6 +7,8 @@ import sys
 import warnings
 import zipfile
 from dataclasses import asdict
+from importlib import import_module
+from inspect import signature
 from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,7 +25,13 @@ if TYPE_CHECKING:
     from dosa.datasets.preprocessing.preprocessor import Preprocessor
 
 FORMAT_VERSION = 3
-_CLASSIFIERS = ("DOSAClassifier", "SEAClassifier", "CIFDMClassifier", "DOSAPlusClassifier")
+_CLASSIFIERS = {  # and the package that exports each
+    **dict.fromkeys(("DOSAClassifier", "SEAClassifier"), "dosa"),
+    **dict.fromkeys(("CIFDMClassifier", "DOSAPlusClassifier"), "dosa"),
+    **dict.fromkeys(("FineTuning", "LwF", "EWC", "L3A"), "dosa.continual"),
+    **dict.fromkeys(("Replay", "PRS", "DERPlusPlus", "StatisticsReplay"), "dosa.continual"),
+}
+_INNER = "estimator_"  # the fitted network of a strategy, which is saved as a model of its own
 _PLAIN_ATTRIBUTES = ("label_names_", "n_tasks_", "seed_", "flat_target_", "n_features_in_")
 _FAULTS = (LookupError, TypeError, ValueError, AttributeError, RuntimeError)
 _MOST_BYTES = 2**33  # decompressed
@@ -40,7 +48,8 @@ def save_model(
 
     Parameters
     ----------
-    model : DOSAClassifier, SEAClassifier, CIFDMClassifier or DOSAPlusClassifier
+    model : classifier
+        One that `dosa` or `dosa.continual` exports. A strategy's memory of rows is saved too.
     path : path
         A symbolic link is followed, and an earlier file's permissions are kept.
     preprocessor : Preprocessor, optional
@@ -71,7 +80,7 @@ def save_model(
             )
     if not learning_state and hasattr(model, "without_learning_state"):
         model = model.without_learning_state()
-    state = model._export_state()
+    state = _state_of(model)
     try:
         _check(model, state)
     except _FAULTS as error:
@@ -89,8 +98,12 @@ def save_model(
 def check_saveable(model: Any) -> None:
     """Refuse a kind of model that `save_model` does not take. It need not be fitted."""
     kind = type(model).__name__
-    if kind not in _CLASSIFIERS or type(model) is not getattr(dosa, kind):
-        raise InputError(f"Cannot save a {kind}; only {', '.join(_CLASSIFIERS)}.")
+    if kind not in _CLASSIFIERS or type(model) is not _class_named(kind):
+        raise InputError(
+            f"Cannot save a {kind}; only {', '.join(_CLASSIFIERS)}. Pickle it instead."
+        )
+    if hasattr(model, "estimator"):
+        check_saveable(model.estimator)
 
 
 def load_model(path: str | os.PathLike[str], *, trust_code: bool = False, **arguments: Any) -> Any:
@@ -103,7 +116,7 @@ def load_model(path: str | os.PathLike[str], *, trust_code: bool = False, **argu
         Needed if the file names code by import path, such as a loss.
     **arguments
         Replace saved ones, such as `engine` or `device`. An argument that was an object with no
-        import path has to be given again.
+        import path has to be given again. Those of a strategy's network start with ``estimator__``.
 
     Returns
     -------
@@ -143,6 +156,15 @@ def is_saved_model(path: Path) -> bool:
         return file.read(40)[30:] == b"model.json"
 
 
+def _class_named(kind: str) -> Any:
+    return getattr(import_module(_CLASSIFIERS[kind]), kind)
+
+
+def _state_of(model: Any) -> Arrays:
+    inner = {_INNER: _state_of(getattr(model, _INNER))} if hasattr(model, _INNER) else {}
+    return model._export_state() | join_groups(**inner)
+
+
 def _check(model: Any, state: Arrays) -> None:
     """Arguments and shapes come first, since the compiled kernels trust them."""
     model.check_arguments()
@@ -150,6 +172,8 @@ def _check(model: Any, state: Arrays) -> None:
         if array.dtype.kind == "f" and not np.isfinite(array).all():
             raise ValueError(f"{name} holds NaN or infinity")
     model._check_state()
+    if hasattr(model, _INNER):
+        _check(getattr(model, _INNER), {})
     names = model.label_names_
     if len(set(names)) != len(names) or not all(isinstance(name, str) for name in names):
         raise ValueError("its labels lack distinct names")
@@ -164,9 +188,6 @@ def _check(model: Any, state: Arrays) -> None:
 
 
 def _description(model: Any, preprocessor: "Preprocessor | None") -> dict[str, Any]:
-    arguments = model.get_params(deep=False)
-    if isinstance(arguments["random_state"], np.random.RandomState):
-        arguments["random_state"] = model.seed_
     attributes = {name: getattr(model, name) for name in _PLAIN_ATTRIBUTES}
     names = getattr(preprocessor, "label_names", [])
     unnamed = model.label_names_ == [f"label{number}" for number in range(len(names))]
@@ -176,8 +197,8 @@ def _description(model: Any, preprocessor: "Preprocessor | None") -> dict[str, A
         "format": "dosa-model",
         "version": FORMAT_VERSION,
         "written_by": dosa.__version__,
-        "classifier": type(model).__name__,
-        "arguments": {name: _describe(value) for name, value in arguments.items()},
+        **_describe(model),
+        _INNER: _description(getattr(model, _INNER), None) if hasattr(model, _INNER) else None,
         "attributes": attributes,
         "classes": {"values": model.classes_.tolist(), "dtype": model.classes_.dtype.str},
         "label_classes": model.label_classes_,
@@ -200,6 +221,12 @@ def _describe(value: Any) -> Any:
         return value
     if isinstance(value, list | tuple | np.ndarray):
         return [_describe(item) for item in value]
+    if type(value).__name__ in _CLASSIFIERS:
+        arguments = value.get_params(deep=False)
+        if isinstance(arguments["random_state"], np.random.RandomState):
+            arguments["random_state"] = getattr(value, "seed_", None)
+        described = {name: _describe(argument) for name, argument in arguments.items()}
+        return {"classifier": type(value).__name__, "arguments": described}
     module, name = getattr(value, "__module__", ""), getattr(value, "__qualname__", "")
     if module != "__main__" and getattr(sys.modules.get(module), name, None) is value:
         return f"{module}.{name}"
@@ -237,12 +264,18 @@ def _unpack(path: object, file: Any) -> tuple[dict[str, Any], Arrays]:
 
 
 def _construct(
-    path: object, description: dict[str, Any], given: dict[str, Any], trust_code: bool
+    path: object,
+    description: dict[str, Any],
+    given: dict[str, Any],
+    trust_code: bool,
+    prefix: str = "",
 ) -> Any:
     if description["classifier"] not in _CLASSIFIERS:
         raise InputError(f"{path} holds a {description['classifier']}. Upgrade dosa-snn.")
-    classifier = getattr(dosa, description["classifier"])
-    known, saved = classifier().get_params(deep=False), description["arguments"]
+    classifier = _class_named(description["classifier"])
+    known, saved = signature(classifier).parameters, description["arguments"]
+    inner = {k.removeprefix("estimator__"): v for k, v in given.items() if "estimator__" in k}
+    given = {k: v for k, v in given.items() if "estimator__" not in k or "estimator" not in known}
     for name in given.keys() - known:
         raise InputError(f"{classifier.__name__} has no argument {name!r}. {suggest(name, known)}")
     for name in saved.keys() - known:
@@ -251,17 +284,23 @@ def _construct(
     for name, value in saved.items():
         if isinstance(value, list):
             saved[name] = tuple(value)
-        if isinstance(value, dict):
+        elif isinstance(value, dict) and "classifier" in value:
+            saved[name] = _construct(path, value, inner, trust_code, "estimator__")
+        elif isinstance(value, dict):
             raise InputError(
                 f"The {name} of {path} was the object {value['object']}, whose code is not saved. "
-                f"Give it again, as in load_model(path, {name}=...), or fit with its import path."
+                f"Give it again, as in load_model(path, {prefix}{name}=...), or fit with its "
+                "import path."
             )
-        if _is_code(name, value) and not trust_code:
+        elif _is_code(name, value) and not trust_code:
             raise InputError(
                 f"{path} runs the code {value!r} as its {name}. If you trust the file, allow that "
                 "with --trust-code, or trust_code=True in Python."
             )
-    return classifier(**saved, **given)
+    model = classifier(**saved, **given)
+    if description.get(_INNER):
+        setattr(model, _INNER, _construct(path, description[_INNER], inner, trust_code))
+    return model
 
 
 def _restore(model: Any, description: dict[str, Any], state: Arrays) -> None:
@@ -280,6 +319,8 @@ def _restore(model: Any, description: dict[str, Any], state: Arrays) -> None:
         from dosa.datasets.preprocessing.preprocessor import Preprocessor
 
         model.preprocessor_ = Preprocessor(**description["preprocessor"])
+    if description.get(_INNER):
+        _restore(getattr(model, _INNER), description[_INNER], group_of(state, _INNER))
     model._import_state({k: a for k, a in state.items() if not k.startswith("fingerprints.")})
 
 

@@ -1,5 +1,7 @@
 """The general path: one seed as SpikingJelly modules, with any part, loss or step of the user's."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -8,6 +10,7 @@ from dosa.snn.job import NetworkSettings, StartingPoint, State
 from dosa.snn.torch.building import build_network
 from dosa.snn.torch.encoding import Draws
 from dosa.snn.torch.objective import Objective, checked_loss
+from dosa.snn.torch.spiking_layers import SpikingLayers
 from dosa.snn.torch.step import Step, StepContext
 from dosa.snn.torch.tensors import to_arrays
 
@@ -22,6 +25,9 @@ class ModularSeed:
     ) -> None:
         (start,) = starts
         self._network = build_network(settings, start.weights, start.seed).to(device).train()
+        if settings.fits_kernels and settings.neuron != "relu":
+            for neurons in list(self._network.backbone.children())[1::2]:
+                neurons.forward = partial(_fire, getattr(neurons, "w", None))
         if start.freeze_old:
             for part in (self._network.encoder, self._network.backbone):
                 part.requires_grad_(False).eval()
@@ -53,3 +59,9 @@ class ModularSeed:
 
     def set_label_weights(self, weights: list[np.ndarray]) -> None:
         self.objective.loss.label_weights.copy_(torch.from_numpy(weights[0]))
+
+
+def _fire(w: Tensor | None, currents: Tensor) -> Tensor:
+    """A built-in layer's spikes, in far fewer operations than SpikingJelly takes."""
+    gain = currents.new_full((1, 1), 0.5) if w is None else w.sigmoid().view(1, 1)
+    return SpikingLayers.apply(currents[None], gain, None)[0]

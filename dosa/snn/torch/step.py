@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from dosa._numerics.device_rows import DeviceRows
 from dosa._numerics.devices import upload
-from dosa._numerics.loss_switches import LossSwitches
+from dosa._numerics.loss_switches import probability
 from dosa._utils.errors import InputError
 from dosa.snn.job import NetworkSettings, StartingPoint
 from dosa.snn.network import DOSANetwork
@@ -41,8 +42,7 @@ class Outputs:
     @property
     def logits(self) -> Tensor:
         """The log-odds of the probability (2 + y⁺ − y⁻) / 4, which is kept 0.0001 from 0 and 1."""
-        reach = (1 - 2 * LossSwitches().probability_floor) / 2
-        return 2 * torch.atanh(reach * (self.positive - self.negative))
+        return probability(self.positive - self.negative).logit()
 
 
 class Recalled(NamedTuple):
@@ -118,6 +118,20 @@ class Step:
         """
         inputs, masks = self._draws(self._scaled(X)[None])
         return _watch(self._context.network, inputs, [] if masks is None else list(masks[:, 0]))
+
+    def run_together(self, *batches: Any) -> list[Outputs]:
+        """`run` on each batch, in a single pass, which is quicker."""
+        scaled = [self._scaled(X) for X in batches]
+        whole, ends = self.run(torch.cat(scaled)), [0, *accumulate(map(len, scaled))]
+        return [
+            Outputs(
+                whole.positive[first:end],
+                whole.negative[first:end],
+                [layer[:, first:end] for layer in whole.spikes],
+                whole.features[first:end],
+            )
+            for first, end in pairwise(ends)
+        ]
 
     def run_old(self, X: Any) -> Outputs:
         """Run the frozen network from before the task, without dropout. It has `n_old` labels."""

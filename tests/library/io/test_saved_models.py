@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from scipy import sparse
 
 import dosa
 from dosa import load_model, save_model
@@ -230,3 +231,31 @@ for path in pathlib.Path({str(SAVED)!r}).glob("format1/*.dosa"):
     print("torch" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"False"] * 4
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    "kind", ["FineTuning", "LwF", "EWC", "L3A", "Replay", "PRS", "DERPlusPlus", "StatisticsReplay"]
+)
+def test_a_loaded_strategy_predicts_and_learns_as_the_original(kind, form, path):
+    arguments = {"n_neurons": 8} if kind == "L3A" else {"estimator": small(n_layers=1)}
+    model, rows = getattr(dosa.continual, kind)(**arguments, random_state=0), form(X)
+    for label in range(3):
+        some = np.flatnonzero(Y[:, label])
+        task = rows[some], Y[some][:, [label]]
+        if label:
+            loaded = load_model(path)
+            assert repr(loaded) == repr(model)
+            np.testing.assert_array_equal(loaded.decision_function(X), model.decision_function(X))
+            expected = loaded.fit_task(*task).decision_function(X)
+            np.testing.assert_array_equal(model.fit_task(*task).decision_function(X), expected)
+        save_model(model if label else model.fit_task(*task), path)
+
+
+def test_a_strategys_network_needs_trust_and_takes_arguments(path):
+    model = dosa.continual.FineTuning(small(loss="dosa.losses.MarginLoss")).fit(X, Y)
+    save_model(model, path)
+    with pytest.raises(InputError, match="runs the code"):
+        load_model(path)
+    loaded = load_model(path, trust_code=True, estimator__n_epochs=1).fit_task(X, Y[:, :1])
+    assert len(loaded.loss_curve_) == 3 + 1
