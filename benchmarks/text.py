@@ -15,9 +15,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, precision_recall_curve
 
 from dosa import DOSAPlusClassifier, datasets
+from dosa.datasets.examples import read_labelled
 from dosa.datasets.options import ReadOptions
 from dosa.datasets.readers.columns import Names
-from dosa.datasets.reading import read_labelled
 from dosa.datasets.splitting import stratified_folds, stratified_split
 
 

@@ -13,6 +13,7 @@ from scipy import sparse
 from dosa._utils.errors import InputError, suggest
 from dosa.datasets.dataset import Dataset
 from dosa.datasets.download import RemoteFile, fetch
+from dosa.datasets.options import ReadOptions
 from dosa.datasets.readers.arff import read_arff
 from dosa.datasets.readers.matlab import read_matlab
 from dosa.datasets.readers.source import open_source
@@ -124,7 +125,7 @@ def _read_cells(path: Path) -> tuple[sparse.csr_matrix, list[str]]:
     """Features and labels side by side, and their names."""
     with open_source(path) as source:
         if path.suffix == ".mat":
-            table = read_matlab(source)
+            table = read_matlab(source, ReadOptions())
             assert table.targets is not None
             cells = np.hstack([table.cells, table.targets.cells > 0], dtype=float)
             return sparse.csr_matrix(cells), table.names + table.targets.names

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from dosa._numerics.sequences import take_labels
+
 if TYPE_CHECKING:
     from dosa.datasets.preprocessing.preprocessor import Preprocessor
 
@@ -17,9 +19,10 @@ class Dataset:
     Attributes
     ----------
     X_train, X_test : float array or CSR matrix, (rows, features)
-        Not scaled: the estimators do that.
+        Not scaled: the estimators do that. Sequences are (rows, steps, channels) or, if their
+        lengths differ, a 1-D object array of (steps, channels) arrays.
     Y_train, Y_test : array, (rows, labels)
-        0 and 1, and NaN where a cell is unknown.
+        0 and 1, and NaN where a cell is unknown. Labels at each step are laid out as X is.
     label_names, feature_names : list of str
     preprocessor : Preprocessor or None
         For a user's file, what turns its raw columns into X; see `dosa.save_model`.
@@ -59,8 +62,8 @@ class Dataset:
         names = [self.label_names[column] for column in columns]
         return replace(
             self,
-            Y_train=self.Y_train[:, columns],
-            Y_test=self.Y_test[:, columns],
+            Y_train=take_labels(self.Y_train, columns),
+            Y_test=take_labels(self.Y_test, columns) if self.Y_test.shape != (0,) else self.Y_test,
             label_names=names,
             preprocessor=self.preprocessor and replace(self.preprocessor, label_names=names),
         )
@@ -70,18 +73,11 @@ def groups_of(groups: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
     return None if groups is None else groups[rows]
 
 
-def shared_groups(dataset: Dataset) -> np.ndarray:
-    """Whether each test row's group has training rows too."""
-    if dataset.groups_train is None or dataset.groups_test is None:
-        return np.zeros(len(dataset.Y_test), bool)
-    return np.isin(dataset.groups_test, dataset.groups_train)
-
-
-def group_doubts(dataset: Dataset) -> list[str]:
-    shared = shared_groups(dataset)
-    if dataset.groups_test is None or not shared.any():
+def group_doubts(train: np.ndarray | None, test: np.ndarray | None) -> list[str]:
+    """A note if the test rows came with groups that the training rows have as well."""
+    if train is None or test is None or not (shared := np.isin(test, train)).any():
         return []
     return [
         f"{shared.sum():,} of the {len(shared):,} test rows are not held out, since their group "
-        f"has training rows too, as {str(dataset.groups_test[shared][0])!r} does."
+        f"has training rows too, as {str(test[shared][0])!r} does."
     ]

@@ -1,9 +1,11 @@
 """What a user may state about a file. This module imports nothing heavy."""
 
+import math
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from numbers import Real
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,10 +14,22 @@ from dosa._utils.errors import InputError, suggest
 FilePath = str | os.PathLike[str]
 Columns = str | int | Sequence[str | int]
 
-FORMATS = ("arff", "csv", "tsv", "excel", "json", "parquet", "mat", "npz", "libsvm", "xc")
+FORMATS = (
+    "arff",
+    "csv",
+    "tsv",
+    "excel",
+    "json",
+    "parquet",
+    "mat",
+    "npz",
+    "libsvm",
+    "xc",
+    "fasttext",
+)
 MISSING_LABELS = ("refuse", "no", "unknown")
 PATH_OPTIONS = ("labels_file", "test_labels_file", "image_folder")
-KEY_OPTIONS = ("group",)  # each names a column that says which rows belong together
+KEY_OPTIONS = ("group", "item", "sequence", "time")  # each names a column that relates the rows
 IMAGE_MODEL = "resnet18.a1_in1k"
 COMPRESSION_SUFFIX = r"(\.(gz|bz2|xz|zip))?"
 
@@ -28,10 +42,14 @@ class ReadOptions:
     labels_file: FilePath | None = None
     test_labels_file: FilePath | None = None
     label_values: str | Mapping[str, Any] | None = None
-    tags: str | int | None = None
-    tag_separator: str | None = None
+    label_cut: float | None = None
+    tags: Columns | None = None
+    tag_separator: str | Sequence[str] | None = None
     ignore: Columns | None = None
     group: str | int | None = None
+    item: str | int | None = None
+    sequence: str | int | None = None
+    time: str | int | None = None
     categorical: Columns | None = None
     text: Columns | None = None
     images: str | int | None = None
@@ -42,6 +60,7 @@ class ReadOptions:
     sheet: str | int | None = None
     header: bool | None = None
     separator: str | None = None
+    quoting: bool | None = None
     decimal: str | None = None
     encoding: str | None = None
 
@@ -62,20 +81,36 @@ class ReadOptions:
         if self.test_labels_file is not None and self.labels_file is None:
             raise InputError("--test-labels-file goes with --labels-file.")
         self.label_spellings()
-        if self.tag_separator == "":
+        if self.item is not None and self.sequence is not None:
+            raise InputError("Give either --item or --sequence, not both.")
+        if not isinstance(cut := self.label_cut or 0, Real) or not math.isfinite(cut):
+            raise InputError(f"--label-cut must be a number, such as 0.5, not {cut!r}.")
+        if "" in self.tag_separators:
             raise InputError("--tag-separator cannot be empty.")
-        if (mark := self.field_separator) is not None and (len(mark) != 1 or mark in '"\r\n'):
-            raise InputError(f"--separator must be one character or 'tab', not {mark!r}.")
+        if (mark := self.field_separator) is not None and not re.fullmatch('[^"\r\n]+', mark):
+            raise InputError(f"--separator cannot be {mark!r}. Give a mark such as ';' or 'tab'.")
         try:
             "".encode(self.encoding or "utf-8")
         except (LookupError, UnicodeError):
             raise InputError(f"{self.encoding!r} is not an encoding, as cp1250 is.") from None
+
+    def or_else(self, usual: Mapping[str, Any]) -> Self:
+        """With the `usual` value for each option that is not stated."""
+        blank = type(self)()
+        unstated = (name for name in usual if getattr(self, name) == getattr(blank, name))
+        return replace(self, **{name: usual[name] for name in unstated})
 
     @property
     def field_separator(self) -> str | None:
         if self.separator in ("tab", "\\t") or (self.separator is None and self.format == "tsv"):
             return "\t"
         return self.separator
+
+    @property
+    def tag_separators(self) -> list[str]:
+        stated = self.tag_separator
+        marks = [stated] if isinstance(stated, str) else stated or []
+        return [{"\\n": "\n", "\\t": "\t", "tab": "\t"}.get(mark, mark) for mark in marks]
 
     def label_spellings(self) -> list[tuple[str, str]]:
         """`label_values` as pairs of a meaning and a way to write it.

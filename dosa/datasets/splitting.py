@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from dosa._numerics.folds import Fold, even_sizes, folds_of, stratify
+from dosa._numerics.sequences import sequence_labels
 from dosa._utils.errors import InputError
 from dosa.datasets.dataset import Dataset, groups_of
 
@@ -84,7 +85,7 @@ def cut_tasks(
     task_rows, task_labels : list of int
         The size of each task.
     """
-    n_rows, n_labels = dataset.Y_train.shape
+    n_rows, n_labels = len(dataset.Y_train), len(dataset.label_names)
     task_rows = _task_sizes(rows, n_rows, "training rows")
     task_labels = _task_sizes(labels, n_labels, "labels")
     if len(task_rows) != len(task_labels):
@@ -115,7 +116,7 @@ def _task_sizes(wanted: int | Sequence[int], total: int, what: str) -> list[int]
 
 
 def _divide(Y: np.ndarray, sizes: list[int], seed: int, groups: np.ndarray | None) -> list[Fold]:
-    folds = list(folds_of(stratify(Y, sizes, seed, groups)))
+    folds = list(folds_of(stratify(sequence_labels(Y), sizes, seed, groups)))
     if len(folds) < len(sizes):
         raise InputError(
             f"The rows form too few or too uneven groups to fill {len(sizes)} parts. "

@@ -11,20 +11,22 @@ from scipy import sparse
 
 from dosa._numerics.outliers import find_outliers
 from dosa._numerics.repeats import fingerprints, repeats
+from dosa._numerics.sequences import pool_steps
 from dosa.datasets.dataset import Dataset
+from dosa.datasets.examples import read_labelled
 from dosa.datasets.options import ReadOptions
 from dosa.datasets.preprocessing.profiling import fit_preprocessor
 from dosa.datasets.readers.labels import Labelled
 from dosa.datasets.readers.table import RawTable
-from dosa.datasets.reading import label_doubts, prepare, read_labelled
+from dosa.datasets.reading import label_doubts, prepare
 
 
 def summarise(path: Path, options: ReadOptions, test: Path | None = None) -> dict[str, Any]:
     """A label's imbalance is the commonest label's count over its own; None if it has no row."""
     labelled = read_labelled(path, options)
-    cell_facts, positive = _describe_cells(labelled), labelled.Y == 1
-    table = labelled.table
-    fitted, notes = fit_preprocessor(labelled, np.arange(len(table)), options)
+    cell_facts, Y = _describe_cells(labelled), pool_steps(labelled.Y)
+    table, positive = labelled.table, Y == 1
+    fitted, notes = fit_preprocessor(labelled, np.arange(table.n_examples), options)
     if fitted.feature_names:
         dataset = prepare(labelled, options, test=test, fitted=fitted, consume=True)
         row_facts, remarks = _describe_rows(dataset, table)
@@ -37,9 +39,10 @@ def summarise(path: Path, options: ReadOptions, test: Path | None = None) -> dic
     most = max(counts.values())
     imbalance = {name: most / count if count else None for name, count in counts.items()}
     return {
-        "rows": len(positive),
+        "rows": table.n_examples,
         "train_rows": labelled.table.train_rows,
-        "groups": None if labelled.groups is None else len(np.unique(labelled.groups)),
+        "groups": None if table.groups is None else len(np.unique(table.groups)),
+        **_describe_steps(table, fitted.labels_at),
         "raw_features": len(labelled.features),
         "features": len(fitted.feature_names),
         **row_facts,
@@ -47,7 +50,7 @@ def summarise(path: Path, options: ReadOptions, test: Path | None = None) -> dic
         "labels": len(counts),
         "label_names": labelled.label_names,
         "positive_label_cells": sum(counts.values()),
-        "unknown_label_cells": int(np.isnan(labelled.Y).sum()),
+        "unknown_label_cells": int(np.isnan(Y).sum()),
         "rows_without_label": int((~positive.any(axis=1)).sum()),
         "labels_never_positive": list(counts.values()).count(0),
         "label_counts": counts,
@@ -55,6 +58,13 @@ def summarise(path: Path, options: ReadOptions, test: Path | None = None) -> dic
         "mean_imbalance": fmean(filter(None, imbalance.values())) if most else None,
         "warnings": notes,
     }
+
+
+def _describe_steps(table: RawTable, labels_at: str) -> dict[str, Any]:
+    if table.lengths is None:
+        return {}
+    shortest, longest = int(table.lengths.min()), int(table.lengths.max())
+    return {"steps": len(table), "shortest": shortest, "longest": longest, "labels_at": labels_at}
 
 
 def _describe_rows(dataset: Dataset, table: RawTable) -> tuple[dict[str, Any], list[str]]:
@@ -72,7 +82,7 @@ def _describe_rows(dataset: Dataset, table: RawTable) -> tuple[dict[str, Any], l
                 f"{len(seen):,} of {test.shape[0]:,} test rows have the features of a training "
                 f"row, and are not held out: {_some(f'row {row + 1}' for row in seen)}."
             )
-    if outliers := find_outliers(X):
+    if table.lengths is None and (outliers := find_outliers(X)):
         found = outliers.describe(dataset.feature_names, np.arange(1, len(table) + 1))
         remarks.append(f"{found} Mend or drop them, or fit with --set scaling=robust.")
     return facts, remarks
@@ -82,7 +92,12 @@ def _repeats_within(X: Any, table: RawTable) -> tuple[int, list[str]]:
     _, firsts, groups = np.unique(fingerprints(X), return_index=True, return_inverse=True)
     first = firsts[groups]
     later = np.flatnonzero(first != np.arange(len(first)))
-    pairs = _some(f"{table.place(row)} repeats {table.place(first[row])}" for row in later.tolist())
+    starts = (
+        np.arange(len(table)) if table.lengths is None else table.lengths.cumsum() - table.lengths
+    )
+    pairs = _some(
+        f"{table.place(starts[at])} repeats {table.place(starts[first[at]])}" for at in later
+    )
     remark = (
         f"{len(later):,} row(s) have the features of an earlier row, so a share of this file is "
         f"not wholly held out: {pairs}."

@@ -9,7 +9,7 @@ from scipy import sparse
 from dosa.datasets import limits
 from dosa.datasets.preprocessing.images import embed_again
 from dosa.datasets.preprocessing.learned import LearnedColumns
-from dosa.datasets.preprocessing.text import bag_of_words
+from dosa.datasets.preprocessing.text import bag_of_terms
 from dosa.datasets.readers.pictures import picture_paths
 from dosa.datasets.readers.spelling import fold, truths
 from dosa.datasets.readers.table import RawTable, SparsePile, listed, quoted, recode
@@ -23,7 +23,8 @@ def encode(
     for name, network in fitted.pictures.items():
         parts.append(embed_again(picture_paths(table, place_of[name], rows), network))
     for name, vocabulary in fitted.vocabularies.items():
-        parts.append(bag_of_words(table.texts(place_of[name], rows), vocabulary))
+        texts = table.texts(place_of[name], rows)
+        parts.append(bag_of_terms(texts, vocabulary, fitted.ngrams.get(name)))
     encoder = _CellEncoder(fitted, table, rows, np.array(located[: len(located) - len(parts)], int))
     X = encoder.csr() if sparse.issparse(table.cells) else encoder.dense(consume=consume)
     if parts and (sparse.issparse(X) or fitted.vocabularies):

@@ -35,7 +35,14 @@ class FeatureCache:
 
 @contextmanager
 def open_cache(model: str) -> Iterator[FeatureCache]:
-    path = user_cache_path("dosa", ensure_exists=True) / _FILE_NAME
+    path = user_cache_path("dosa") / _FILE_NAME
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make the cache folder {path.parent}: {error.strerror}. Name a folder that "
+            "you can write to in XDG_CACHE_HOME."
+        ) from None
     try:
         with closing(sqlite3.connect(path, timeout=60)) as database:
             database.execute(

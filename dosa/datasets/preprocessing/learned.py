@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from dosa.datasets.preprocessing.text import word_names
+from dosa.datasets.preprocessing.text import term_names
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,9 @@ class LearnedColumns:
     pictures : the column of pictures, with the network that embeds them
     vocabularies : each column of free text, with the words that have a feature of their own
     label_names : the labels that it was fitted beside, which name those of a saved model
+    ngrams : each column of free text, with its character n-grams; earlier releases had none
+    options : those of the training file that later files share, such as `tags` and `sequence`
+    labels_at : "row" for a table; for sequences, "sequence" or "step"
     """
 
     numeric: dict[str, float | None]
@@ -32,9 +35,12 @@ class LearnedColumns:
     pictures: dict[str, dict[str, Any]] = field(default_factory=dict)
     vocabularies: dict[str, list[str]] = field(default_factory=dict)
     label_names: list[str] = field(default_factory=list)
+    ngrams: dict[str, list[str]] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
+    labels_at: str = "row"
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A pickle of the first release lacks the later fields."""
+        """A pickle of an earlier release lacks the later fields."""
         vars(self).update(vars(LearnedColumns({})) | state)
 
     @property
@@ -58,5 +64,5 @@ class LearnedColumns:
         for column, network in self.pictures.items():
             names += [f"{column}:{unit}" for unit in range(network["width"])]
         for column, vocabulary in self.vocabularies.items():
-            names += word_names(column, vocabulary)
+            names += term_names(column, vocabulary, self.ngrams.get(column, []))
         return names

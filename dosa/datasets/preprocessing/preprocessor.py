@@ -1,7 +1,6 @@
 """Turning a file's columns into the numbers that an estimator takes."""
 
 import warnings
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,10 @@ from dosa._utils.errors import InputError
 from dosa.datasets.options import FilePath, ReadOptions
 from dosa.datasets.preprocessing.encoding import encode
 from dosa.datasets.preprocessing.learned import LearnedColumns
-from dosa.datasets.readers.columns import Names, Roles
+from dosa.datasets.readers import fasttext
+from dosa.datasets.readers.columns import Names, Roles, identifiers, key_columns
 from dosa.datasets.readers.detect import read_table
+from dosa.datasets.readers.gathering import gather_rows, lay_out, steps_of
 from dosa.datasets.readers.records import read_columns
 from dosa.datasets.readers.table import Naming, RawTable
 
@@ -50,50 +51,65 @@ class Preprocessor(LearnedColumns):
 
         Returns
         -------
-        array or CSR matrix of shape (rows, features)
+        array or CSR matrix of shape (rows, features), or sequences as in a `Dataset`
         """
-        stated = ReadOptions.of(options)
-        if isinstance(path, str | PathLike):
-            X, notes = self.transform_file(Path(path), stated)
-        else:
-            table = read_columns(path, stated, self._roles_without_labels)
-            X, notes = self._transform_table(table)
+        X, notes = self.encode_all(self.read_rows(path, ReadOptions.of(options)))
         for note in notes:
             warnings.warn(note, stacklevel=2)
         return X
 
     def transform_file(self, path: Path, options: ReadOptions) -> tuple[Any, list[str]]:
         """`transform`, with the notes returned instead of raised."""
-        roles = self._roles_without_labels
-        table = read_table(path, self.complete(options), roles, needs_labels=False)
-        return self._transform_table(table)
+        return self.encode_all(self.read_rows(path, options))
 
-    def _transform_table(self, table: RawTable) -> tuple[Any, list[str]]:
-        X, notes = self.encode(table, np.arange(len(table)), consume=True)
+    def read_rows(self, path: FilePath | Any, options: ReadOptions) -> RawTable:
+        """The columns that are needed, of a file or of a table in memory."""
+
+        def find_roles(names: Names, naming: Naming) -> Roles:
+            needed = key_columns(names, options).union(self.locate(names, naming))
+            unread = frozenset(range(len(names.names))) - needed
+            return Roles(unread, self.text_columns(names, naming), identifiers(names, options))
+
+        options = self.complete(options, path)
+        if isinstance(path, str | PathLike):
+            table = read_table(Path(path), options, find_roles, needs_labels=False)
+        else:
+            table = read_columns(path, options, find_roles)
+        return gather_rows(table, options, self.locate(Names.of(table), table.naming))[0]
+
+    def encode_all(self, table: RawTable) -> tuple[Any, list[str]]:
+        """The features of a table that is not needed afterwards, and all notes on it."""
+        X, notes = self.encode(table, np.arange(table.n_examples), consume=True)
         return X, table.notes + notes
 
-    def _roles_without_labels(self, names: Names, naming: Naming) -> Roles:
-        unread = frozenset(range(len(names.names))).difference(self.locate(names, naming))
-        return replace(self.roles(names, naming), unread=unread)
+    def complete(self, options: ReadOptions, path: object) -> ReadOptions:
+        """Later files are laid out as the training file was, unless the user says otherwise."""
+        usual: dict[str, Any] = {name: self.options.get(name) for name in ("sequence", "time")}
+        usual["header"] = None if self.has_header else False
+        if fasttext.COLUMNS in self.layouts and isinstance(path, str | PathLike):
+            usual["format"] = "fasttext" if Path(path).suffix in ("", ".txt") else None
+        return options.or_else(usual)
 
-    def complete(self, options: ReadOptions) -> ReadOptions:
-        """Later files lack a header if the training file did, unless the user says otherwise."""
-        if options.header is None and not self.has_header:
-            return replace(options, header=False)
-        return options
-
-    def roles(self, names: Names, naming: Naming) -> Roles:
-        return Roles(text=frozenset(self.locate(names, naming)[len(self.numeric) :]))
+    def text_columns(self, names: Names, naming: Naming) -> frozenset[int]:
+        return frozenset(self.locate(names, naming)[len(self.numeric) :])
 
     def encode(
-        self, table: RawTable, rows: np.ndarray, *, consume: bool = False
+        self, table: RawTable, examples: np.ndarray, *, consume: bool = False
     ) -> tuple[Any, list[str]]:
-        """The features of these rows, sparse for a sparse table or text, and notes on them.
+        """The features of these examples, sparse for a sparse table or text, and notes on them.
 
-        The rows ascend. With `consume` the table's cells may be overwritten, to save memory.
+        They ascend. With `consume` the table's cells may be overwritten, to save memory.
         """
-        located = self.locate(Names(table.source, table.names), table.naming)
-        return encode(self, table, rows, located, consume=consume)
+        if (table.lengths is None) != (self.labels_at == "row"):
+            raise InputError(
+                f"{table.source} holds sequences, but the model has learned from plain rows."
+                if self.labels_at == "row"
+                else f"{table.source} holds plain rows, but the model has learned from sequences. "
+                "Give a 3-D array, or name the sequences' column in --sequence."
+            )
+        located = self.locate(Names.of(table), table.naming)
+        X, notes = encode(self, table, steps_of(table, examples), located, consume=consume)
+        return lay_out(table, X, examples), notes
 
     def locate(self, names: Names, naming: Naming) -> list[int]:
         """The position of each column that is needed; -1 for one that a sparse file omits."""

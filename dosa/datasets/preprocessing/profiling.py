@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from dosa._numerics.sequences import has_steps
 from dosa._utils.errors import InputError
 from dosa.datasets.options import IMAGE_MODEL, ReadOptions
 from dosa.datasets.preprocessing.images import describe_network
 from dosa.datasets.preprocessing.preprocessor import Preprocessor
-from dosa.datasets.preprocessing.text import learn_vocabulary
+from dosa.datasets.preprocessing.text import learn_terms
 from dosa.datasets.readers.columns import Names
+from dosa.datasets.readers.gathering import steps_of
 from dosa.datasets.readers.labels import Labelled
 from dosa.datasets.readers.pictures import SUFFIXES, picture_paths
 from dosa.datasets.readers.spelling import fold, truths
@@ -24,11 +26,12 @@ MOST_CATEGORIES = 100  # of one column
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|idx|index|uid)|(id|unnamed)([\W_\d].*)?|row|no\.?|nr\.?|#)|.*[a-z](Id|ID)"
 )
-_UNSPACED = re.compile(r"[\u3040-\u9fff]")  # Chinese and Japanese
 _FEWEST_ROWS_TO_TELL = 5
 _REMARKS = {
     "empty": "Left out, being empty in the training rows",
     "identifier": "Left out as identifiers or free text, since hardly a value repeats",
+    "index": "No feature, being the index that pandas wrote",
+    "barren": "This text yields nothing, since no two rows share a word or a part of one",
     "counter": "Kept, but counting the rows; --ignore identifiers",
     "merged": "Values that differ only in case or spacing were merged in",
     "text": "To learn from the words, name in --text",
@@ -37,11 +40,12 @@ _REMARKS = {
 
 
 def fit_preprocessor(
-    labelled: Labelled, rows: np.ndarray, options: ReadOptions
+    labelled: Labelled, examples: np.ndarray, options: ReadOptions
 ) -> tuple[Preprocessor, list[str]]:
-    """The preprocessor that these rows teach, perhaps without any feature, and notes on it."""
-    table, profile = labelled.table, _Profile(labelled.table, rows)
-    categorical = set(Names(table.source, table.names).select(options.categorical, "--categorical"))
+    """The preprocessor that these examples teach, perhaps without any feature, and notes on it."""
+    table, rows = labelled.table, steps_of(labelled.table, examples)
+    profile = _Profile(table, rows)
+    categorical = set(Names.of(table).select(options.categorical, "--categorical"))
     free_text, pictures = _raw_columns(labelled, options)
     plain = [column for column in labelled.features if column not in free_text + pictures]
     is_numeric = {c: table.is_numeric(c) and c not in categorical for c in plain}
@@ -49,6 +53,11 @@ def fit_preprocessor(
     texts = [column for column, numeric in is_numeric.items() if not numeric]
     for column, cells in zip(texts, table.columns(texts), strict=True):
         profile.add_text(column, cells[rows], may_be_yes_no=column not in categorical)
+    terms = {table.names[column]: learn_terms(table.texts(column, rows)) for column in free_text}
+    if barren := [name for name, found in terms.items() if not any(found)]:
+        profile.remarks["barren"] = barren
+    if index := sorted(table.index_columns.difference(labelled.features)):
+        profile.remarks["index"] = [table.names[column] for column in index]
     kinds = sorted(profile.remarks, key=lambda kind: kind in ("text", "pictures"))  # advice last
     notes = [f"{_REMARKS[kind]}: {listed(profile.remarks[kind])}." for kind in kinds]
     columns = sorted(profile.fills)
@@ -61,17 +70,24 @@ def fit_preprocessor(
         profile.defaults,
         _layouts(labelled),
         has_header=table.naming != "positions" or table.targets is not None,
-        pictures={table.names[c]: _network(table, c, options.image_model) for c in pictures},
-        vocabularies={table.names[c]: learn_vocabulary(table.texts(c, rows)) for c in free_text},
+        pictures={table.names[c]: _network(table, c, rows, options.image_model) for c in pictures},
+        vocabularies={name: words for name, (words, _) in terms.items()},
+        ngrams={name: ngrams for name, (_, ngrams) in terms.items()},
         label_names=labelled.label_names,
+        labels_at="step"
+        if has_steps(labelled.Y)
+        else "row"
+        if table.lengths is None
+        else "sequence",
     )
     return preprocessor, notes
 
 
 def _raw_columns(labelled: Labelled, options: ReadOptions) -> tuple[list[int], list[int]]:
     """The columns of free text, and that of pictures."""
-    names = Names(labelled.table.source, labelled.table.names)
-    free_text = names.select(options.text, "--text")
+    names = Names.of(labelled.table)
+    evident = set(labelled.table.text_columns).intersection(labelled.features)
+    free_text = sorted(evident.union(names.select(options.text, "--text")))
     pictures = names.select(options.images, "--images")
     if len(pictures) > 1:
         raise InputError("--images takes one column.")
@@ -80,16 +96,14 @@ def _raw_columns(labelled: Labelled, options: ReadOptions) -> tuple[list[int], l
     usable = set(labelled.features).difference(set(free_text).intersection(pictures))
     if taken := [names.names[column] for column in free_text + pictures if column not in usable]:
         raise InputError(
-            f"{listed(taken[:1])} can be only one of: labels, --ignore, --text and --images."
+            f"{listed(taken[:1])} can be only one of: labels, left out, --text and --images."
         )
     return free_text, pictures
 
 
-def _network(table: RawTable, column: int, model: str | None) -> dict[str, Any]:
-    """The network learns nothing, so all rows are embedded now, under one progress bar."""
-    return describe_network(
-        picture_paths(table, column, np.arange(len(table))), model or IMAGE_MODEL
-    )
+def _network(table: RawTable, column: int, rows: np.ndarray, model: str | None) -> dict[str, Any]:
+    paths = picture_paths(table, column, np.arange(len(table)))
+    return describe_network(paths, rows, model or IMAGE_MODEL)
 
 
 @dataclass
@@ -175,7 +189,8 @@ def _raw_kind(sample: list[str], counts: np.ndarray) -> str | None:
         return None
     if 2 * sum(value.lower().endswith(SUFFIXES) for value in sample) > len(sample):
         return "pictures"
-    n_words = sum(len(value.split()) + len(_UNSPACED.findall(value)) / 2 for value in sample)
+    # Some scripts have no spaces, and their letters take three bytes.
+    n_words = sum(len(text.split()) + (len(text.encode()) - len(text)) / 6 for text in sample)
     return "text" if n_words >= 3 * len(sample) > 0 else None
 
 

@@ -3,15 +3,16 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from typing import Self
 
 from dosa._utils.errors import InputError, suggest
 from dosa.datasets.options import KEY_OPTIONS, Columns, ReadOptions, labels_xml
 from dosa.datasets.readers.spelling import fold
-from dosa.datasets.readers.table import Naming, quoted
+from dosa.datasets.readers.table import Naming, RawTable, quoted
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,11 @@ class Names:
 
     source: Path
     names: Sequence[str]
+    index_columns: frozenset[int] = frozenset()
+
+    @classmethod
+    def of(cls, table: RawTable) -> Self:
+        return cls(table.source, table.names, table.index_columns)
 
     @cached_property
     def _exact(self) -> dict[str, int]:
@@ -52,8 +58,6 @@ class Names:
 
     def select(self, stated: Columns | None, option: str) -> list[int]:
         """Columns by name, by position from 1, or by a range such as 11-17; in the file's order."""
-        if isinstance(stated, str) and self.get(stated) is None:
-            stated = [part.strip() for part in stated.split(",") if part.strip()]
         items = [stated] if isinstance(stated, str | int) else stated or []
         return sorted({index for item in items for index in self._find(item, option)})
 
@@ -67,6 +71,8 @@ class Names:
     def _find(self, item: str | int, option: str) -> Sequence[int]:
         if isinstance(item, str) and (index := self.get(item)) is not None:
             return [index]
+        if isinstance(item, str) and (parts := comma_separated(item)) != [item]:
+            return self.select(parts, option)
         if span := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", str(item)):
             first, last = int(span[1]), int(span[2] or span[1])
             if 1 <= first <= last <= len(self.names):
@@ -99,25 +105,42 @@ FindRoles = Callable[[Names, Naming], Roles]
 
 
 def stated_roles(names: Names, options: ReadOptions) -> Roles:
-    ignored, keys = set_aside(names, options), key_columns(names, options)
-    text = frozenset(
-        column
-        for option in ("categorical", "tags", "text", "images")
-        for column in names.select(getattr(options, option), f"--{option}")
-    )
-    has_own_spelling = options.label_values and not labels_xml(names.source, options.labels)
-    labels = stated_labels(names, options, ignored) if has_own_spelling else []
-    return Roles(ignored - keys, text, keys.union(labels))
+    keys, tags = key_columns(names, options), names.select(options.tags, "--tags")
+    unread = frozenset(names.select(options.ignore, "--ignore")) - keys
+    is_in_xml = labels_xml(names.source, options.labels)
+    labels = [] if is_in_xml else stated_labels(names, options, set_aside(names, options))
+    verbatim = identifiers(names, options).union(tags, labels if options.label_values else ())
+    return Roles(unread, _text_columns(names, options), verbatim)
 
 
 def set_aside(names: Names, options: ReadOptions) -> frozenset[int]:
     """The columns that are neither features nor labels."""
-    return key_columns(names, options).union(names.select(options.ignore, "--ignore"))
+    index = names.index_columns - _text_columns(names, options)
+    return index.union(key_columns(names, options), names.select(options.ignore, "--ignore"))
 
 
 def key_columns(names: Names, options: ReadOptions) -> frozenset[int]:
     found = (names.one(getattr(options, option), f"--{option}") for option in KEY_OPTIONS)
     return frozenset(column for column in found if column is not None)
+
+
+def identifiers(names: Names, options: ReadOptions) -> frozenset[int]:
+    """The key columns that are kept as text, since a long number would lose its last digits."""
+    return key_columns(names, options).difference(names.select(options.time, "--time"))
+
+
+def _text_columns(names: Names, options: ReadOptions) -> frozenset[int]:
+    return frozenset(
+        column
+        for option in ("categorical", "tags", "text", "images")
+        for column in names.select(getattr(options, option), f"--{option}")
+    )
+
+
+def with_labels(options: ReadOptions, names: Names, wanted: Sequence[str]) -> ReadOptions:
+    """Options whose labels are those of the `wanted` that the file has as columns, if any."""
+    present = [names.names[column] for column in names.match(wanted) if column is not None]
+    return replace(options, labels=present) if present and options.tags is None else options
 
 
 def stated_labels(names: Names, options: ReadOptions, ignored: Collection[int]) -> list[int]:
@@ -132,6 +155,10 @@ def stated_labels(names: Names, options: ReadOptions, ignored: Collection[int]) 
             )
         return kept[:count] if end[1].lower() == "first" else kept[-count:]
     return names.select(str(stated) if isinstance(stated, PathLike) else stated, "--labels")
+
+
+def comma_separated(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
 
 
 def _loosely(name: str) -> str:

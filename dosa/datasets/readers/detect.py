@@ -10,6 +10,7 @@ from dosa.datasets.options import ReadOptions
 from dosa.datasets.readers.arff import read_arff
 from dosa.datasets.readers.columns import FindRoles, stated_roles
 from dosa.datasets.readers.delimited import read_delimited
+from dosa.datasets.readers.fasttext import LABEL_PREFIX, read_fasttext
 from dosa.datasets.readers.libsvm import read_libsvm
 from dosa.datasets.readers.matlab import read_matlab
 from dosa.datasets.readers.npz import read_npz
@@ -26,7 +27,11 @@ _FOREIGN = {
     b"version https://git-lfs": "a Git LFS pointer. Fetch the data with `git lfs pull`",
     b"<!DOCTYPE html": "a web page. Download the data file itself",
     b"<?xml": "XML. Give the data file, and a Mulan XML file as --labels",
-}
+} | dict.fromkeys(
+    (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"),
+    "a Python pickle, which can run code and is never loaded. If you trust it, convert it "
+    "yourself, as in pandas.read_pickle(path).to_parquet(new_path), or with to_csv",
+)
 _SIGNATURES = {b"PAR1\x15": "parquet", b"\xd0\xcf\x11\xe0": "excel", b"\x93NUMPY": "npz"}
 _SUFFIXES = {".parquet": "parquet", ".mat": "mat"} | dict.fromkeys(
     (".json", ".jsonl", ".ndjson"), "json"
@@ -53,14 +58,16 @@ def read_table(
         kind = options.format or _evident_format(source)
         if kind not in ("parquet", "mat", "npz", "excel"):
             source.check_text(limits_lines=kind != "json")
-        match kind := kind or _text_format(source):
+        match kind := kind or _text_format(source, options):
             case "mat" | "npz":
                 read = read_matlab if kind == "mat" else read_npz
-                table = read(source, options.labels, needs_labels=needs_labels)
+                table = read(source, options, needs_labels=needs_labels)
             case "arff":
                 table = read_arff(source)
             case "libsvm" | "xc":
                 table = read_libsvm(source, has_size_line=kind == "xc")
+            case "fasttext":
+                table = read_fasttext(source)
             case _:
                 readers = {"parquet": read_parquet, "excel": read_workbook, "json": read_json}
                 table = readers.get(kind, read_delimited)(source, options, find_roles)
@@ -91,7 +98,7 @@ def _evident_format(source: Source) -> str | None:
     return next(signed, _SUFFIXES.get(source.suffix))
 
 
-def _text_format(source: Source) -> str:
+def _text_format(source: Source, options: ReadOptions) -> str:
     filled = (line for line in source.lines() if line.strip() and line.lstrip()[0] not in "%#")
     lines = [line[:10_000].rsplit(" ", len(line) > 10_000)[0] for line in islice(filled, 20)]
     suffix = source.suffix
@@ -99,6 +106,9 @@ def _text_format(source: Source) -> str:
         return "arff"
     if suffix in (".svm", ".libsvm", ".svmlight"):
         return "xc" if lines and _SIZE_LINE.fullmatch(lines[0]) else "libsvm"
+    is_table = suffix == ".csv" or options.header is False or options.labels or options.separator
+    if not is_table and lines and any(word.startswith(LABEL_PREFIX) for word in lines[0].split()):
+        return "fasttext"
     paired = [line for line in lines if ":" in line]
     if suffix != ".csv" and paired and all(_SPARSE_LINE.fullmatch(line) for line in paired):
         if _SIZE_LINE.fullmatch(lines[0]):

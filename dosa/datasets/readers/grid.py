@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 from pathlib import Path
@@ -41,6 +42,8 @@ def read_grid(
     path, rows, width = grid.path, grid.rows, _find_width(grid.sample)
     limits.check_shape(path, grid.n_lines, width)
     n_titles = _count_titles(path, grid.sample, width, has_header=options.header is not False)
+    if options.header is not False:
+        n_titles += _count_group_names(path, grid.sample[n_titles:], find_roles)
     titles = [" ".join(fields).strip() for _, fields in islice(rows, n_titles)]
     notes = [f"Skipped above the table: {listed(titles)}."] if titles else []
     naming: Naming = "positions" if options.header is False else "names"
@@ -102,6 +105,18 @@ def _count_titles(path: Path, rows: list[list[str]], width: int, *, has_header: 
     raise InputError(f"{path} holds no table: no line fills most of {width} column(s).")
 
 
+def _count_group_names(path: Path, rows: list[list[str]], find_roles: FindRoles) -> int:
+    """The rows with gaps or repeats above the one that has the columns that the user names."""
+    for count, fields in enumerate(rows[:3]):
+        names = [field.strip() for field in fields]
+        with suppress(InputError):
+            find_roles(Names(path, names), "names")
+            return count
+        if all(names) and len(set(names)) == len(names):
+            break
+    return 0
+
+
 def _looks_like_data(field: str) -> bool:
     return bool(NUMBER.fullmatch(field)) or fold(field) in ("yes", "true")
 
@@ -133,7 +148,7 @@ def _fit_width(path: Path, row: GridRow, width: int) -> list[str]:
         reason = (
             f"the row that starts with {quoted(fields[0])} has {len(fields)} field(s), but the "
             f"table has {width} columns. Mend or delete it, put quotes round cells that hold the "
-            "separator, or state the --separator."
+            "separator, state the --separator, or give --no-quoting if quotes are just text."
         )
         raise line_error(path, line, reason)
     return fields[:width]

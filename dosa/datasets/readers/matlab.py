@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from dosa.datasets import limits
+from dosa.datasets.options import ReadOptions
 from dosa.datasets.readers.arrays import Variables, read_arrays
 from dosa.datasets.readers.matlab_check import check_elements
 from dosa.datasets.readers.source import Source, refusing_damage
@@ -19,10 +20,10 @@ from dosa.datasets.readers.table import RawTable
 _NUMERIC_CLASS = re.compile(r"double|single|u?int\d+|logical|sparse")
 
 
-def read_matlab(source: Source, labels: object = None, *, needs_labels: bool = True) -> RawTable:
+def read_matlab(source: Source, options: ReadOptions, *, needs_labels: bool = True) -> RawTable:
     opened = _version_7_3 if source.head().startswith(b"MATLAB 7.3") else _version_7
     with refusing_damage(source.path, "a MATLAB file"), opened(source) as variables:
-        return read_arrays(variables, labels, needs_labels=needs_labels)
+        return read_arrays(variables, options, needs_labels=needs_labels)
 
 
 @contextmanager
@@ -76,7 +77,7 @@ def _version_7_3(source: Source) -> Iterator[Variables]:
 
 
 def _matrix_shape(shape: tuple[int, ...], kind: str) -> tuple[int, ...] | None:
-    return shape if len(shape) == 2 and _NUMERIC_CLASS.fullmatch(kind) else None
+    return shape if len(shape) in (2, 3) and _NUMERIC_CLASS.fullmatch(kind) else None
 
 
 def _check_size(source: Source, n_numbers: int) -> None:

@@ -5,22 +5,23 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from dosa.datasets.options import ReadOptions
 from dosa.datasets.readers.arrays import Variables, read_arrays
 from dosa.datasets.readers.source import Source, open_zip, refusing_damage
 from dosa.datasets.readers.table import RawTable
 
 
-def read_npz(source: Source, labels: object = None, *, needs_labels: bool = True) -> RawTable:
+def read_npz(source: Source, options: ReadOptions, *, needs_labels: bool = True) -> RawTable:
     with refusing_damage(source.path, "a NumPy file"):
         arrays = _load(source)
     matrices = {
         name: array[:, None] if array.ndim == 1 else array
         for name, array in arrays.items()
-        if array is not None and array.ndim in (1, 2) and array.dtype.kind in "biufc"
+        if array is not None and array.ndim in (1, 2, 3) and array.dtype.kind in "biufc"
     }
     shapes = {name: matrices[name].shape if name in matrices else None for name in arrays}
-    variables = Variables(source.path, shapes, lambda _: matrices, rows_first=True)
-    table = read_arrays(variables, labels, needs_labels=needs_labels)
+    variables = Variables(source.path, shapes, lambda _: arrays | matrices, rows_first=True)
+    table = read_arrays(variables, options, needs_labels=needs_labels)
     for part, key in (table, "feature_names"), (table.targets, "label_names"):
         names = arrays.get(key)
         if part and names is not None and names.dtype.kind == "U":

@@ -41,8 +41,10 @@ def _read(source: Source, file: Any, options: ReadOptions, find_roles: FindRoles
     limits.check(path, n_values, limits.CELLS, "cells (rows × columns)")
     size = sum(group.total_byte_size for group in groups)
     limits.check(path, size, limits.BYTES, "bytes, decompressed")
-    roles = find_roles(Names(path, names), "names")
     table = RawTable(path, names, np.empty((facts.num_rows, len(names))))
+    pandas_index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    table.index_columns = frozenset(at for at, name in enumerate(names) if name in pandas_index)
+    roles = find_roles(Names.of(table), "names")
     for index, name in enumerate(names):
         if index in roles.unread:
             table.cells[:, index] = np.nan
@@ -52,6 +54,8 @@ def _read(source: Source, file: Any, options: ReadOptions, find_roles: FindRoles
         limits.check(path, sum(map(_text_bytes, column.chunks)), limits.BYTES, "bytes of text")
         if len(column) != len(table):
             raise ValueError(f"the column {quoted(name)} has {len(column)} rows")
+        if index in roles.verbatim and str(column.type).endswith("int64"):
+            column = column.cast("string")  # a long identifier would not survive as a float
         if (texts := _texts(table, name, column, is_text=index in roles.text)) is None:
             table.cells[:, index] = column.cast("float64", safe=False).to_numpy()
             continue

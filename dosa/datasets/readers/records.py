@@ -6,14 +6,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from dosa._utils.errors import InputError
 from dosa.datasets import limits
 from dosa.datasets.options import ReadOptions
 from dosa.datasets.readers.cells import TextCells
-from dosa.datasets.readers.columns import FindRoles, Names
+from dosa.datasets.readers.columns import FindRoles, Names, comma_separated
 from dosa.datasets.readers.source import Source
 from dosa.datasets.readers.spelling import as_text
 from dosa.datasets.readers.table import BLOCK_CELLS, RawTable, line_error
@@ -125,6 +124,13 @@ def _table(
     for column in names.select(options.tags, "--tags"):
         if "." in (name := names.names[column]) and not whole.mentions(name):
             raise InputError(f"{path} has nested values, so give --tags a name, not a position.")
+        if (outer := name.rpartition(".")[0]) in seen and any(
+            _flatten(record, whole).get(outer) for _, record in records()
+        ):
+            raise InputError(
+                f"{path}: some rows have their tags in {outer!r} itself, and not in {name!r}. "
+                f"Give --tags {outer}."
+            )
     roles, decimal = find_roles(names, "names"), options.decimal or "."
     reader = TextCells(names, roles, options.decimal, trusts_points=True, unit=unit)
     remaining = iter(records())
@@ -133,14 +139,14 @@ def _table(
         texts = [as_text(row.get(name), decimal) for row in rows for name in seen]
         reader.add(pl.Series(texts, dtype=pl.String), [number for number, _ in block])
     cells, categories, notes = reader.finish()
-    lines = reader.lines.array if unit == "line" else None
-    return RawTable(path, list(seen), cells, categories, lines, notes=notes)
+    return RawTable(path, list(seen), cells, categories, reader.lines.array, notes=notes, unit=unit)
 
 
 def _kept_whole(options: ReadOptions) -> Names:
     stated = (options.tags, options.ignore, options.text, options.categorical)
-    lists = [[each, *each.split(",")] if isinstance(each, str) else each for each in stated]
-    return Names(Path(), [str(name) for each in lists if np.iterable(each) for name in each])
+    lists = [[each] if isinstance(each, str | int) else each or [] for each in stated]
+    items = [str(item) for each in lists for item in each]
+    return Names(Path(), [name for item in items for name in (item, *comma_separated(item))])
 
 
 def _flatten(record: dict[str, Any], whole: Names, prefix: str = "") -> dict[str, Any]:

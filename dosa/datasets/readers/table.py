@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from scipy import sparse
@@ -28,13 +28,17 @@ class RawTable:
         A number, the position of a category, or NaN for a missing cell. The type is the
         narrowest float that loses nothing, so widen it before any arithmetic.
     categories : the values of each column that is not numeric
-    lines : where each row starts in a text file
+    lines, unit : where each row starts in the file, and whether that counts lines or rows
     naming : "names" come from the file, "positions" are counted, and "indices" are those of a
         sparse format in which a column that is never mentioned is all zeros
     label_columns : the columns that the file itself calls labels
     tag_column : the column that the file itself calls a list of labels
+    text_columns : those that it calls free text
+    index_columns : those that it calls the index of its rows
     targets : the labels, in a format that keeps them apart
-    train_rows : how many leading rows train, in a file that has its own split
+    lengths : the steps of each sequence, if the rows are steps. An example is then a sequence
+    groups : the group of each example, if no column holds it
+    train_rows : how many leading examples train, in a file that has its own split
     missing_mark : how the file writes a missing cell
     image_folder : where the pictures are that a column names, if not beside the file
     """
@@ -47,11 +51,16 @@ class RawTable:
     naming: Naming = "names"
     label_columns: list[int] | None = None
     tag_column: int | None = None
+    text_columns: list[int] = field(default_factory=list)
+    index_columns: frozenset[int] = frozenset()
     targets: "RawTable | None" = None
+    lengths: np.ndarray | None = None
+    groups: np.ndarray | None = None
     train_rows: int | None = None
     notes: list[str] = field(default_factory=list)
     missing_mark: str = ""
     image_folder: Path | None = None
+    unit: str = "line"
 
     def __post_init__(self) -> None:
         if not len(self):
@@ -62,6 +71,16 @@ class RawTable:
 
     def __len__(self) -> int:
         return self.cells.shape[0]
+
+    @property
+    def n_examples(self) -> int:
+        return len(self if self.lengths is None else self.lengths)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """These rows, which keep their places in messages."""
+        lines, unit = (rows + 1, "row") if self.lines is None else (self.lines[rows], self.unit)
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, cells=self.cells[rows], lines=lines, unit=unit, groups=groups)
 
     def is_numeric(self, column: int) -> bool:
         """Whether the cells are their own meaning, as also with the categories 0 and 1."""
@@ -133,7 +152,11 @@ class RawTable:
         return f"{cell:g}" if values is None else quoted(values[int(cell)])
 
     def place(self, row: int) -> str:
-        return f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+        if self.lines is not None:
+            return f"{self.unit} {self.lines[row]}"
+        if self.lengths is None:
+            return f"row {row + 1}"
+        return f"sequence {np.searchsorted(self.lengths.cumsum(), row, side='right') + 1}"
 
     def error(self, row: int, reason: str) -> InputError:
         return InputError(f"{self.source}, {self.place(row)}: {reason}")

@@ -7,14 +7,34 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pkgutil import iter_modules
+from typing import Any
 
 import dosa
 from dosa._utils.errors import InputError
 from dosa_pipeline.cli import commands
 
 
+class _LastValue(argparse.Action):
+    """A flag that takes one value. Given again, it says which one it drops."""
+
+    def __call__(self, parser: Any, given: Any, value: Any, flag: str | None = None) -> None:
+        earlier = vars(given).setdefault("_flags_given", {}).get(self.dest, value)
+        if earlier != value:
+            print(
+                f"warning: {flag} takes one value, so {value} replaces {earlier}.", file=sys.stderr
+            )
+        given._flags_given[self.dest] = value
+        setattr(given, self.dest, value)
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.register("action", None, _LastValue)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="dosa", description=dosa.__doc__)
+    parser = _Parser(prog="dosa", description=dosa.__doc__)
     parser.add_argument("--version", action="version", version=f"dosa {dosa.__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in iter_modules(commands.__path__):

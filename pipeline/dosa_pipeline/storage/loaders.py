@@ -58,7 +58,9 @@ def load(loader: str, args: dict[str, Any], test_size: float, seed: int) -> Data
         groups_train=groups,
         groups_test=groups_test,
     )
-    return replace(dataset, notes=list(dict.fromkeys(given.notes + group_doubts(dataset))))
+    return replace(
+        dataset, notes=list(dict.fromkeys(given.notes + group_doubts(groups, groups_test)))
+    )
 
 
 def _as_dataset(loader: str, given: Any) -> Dataset:

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 import pytest
 from dosa_pipeline.cli import main
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, precision_recall_fscore_support
 
 from dosa import DOSAClassifier, SEAClassifier, load_model, save_model
 from dosa.datasets import read
@@ -282,3 +282,84 @@ def test_the_estimator_is_told_what_is_known_of_the_file(dosa, monkeypatch):
     assert tasks[0].feature_kinds.tolist() == ["auto", "auto", "category", "category"]
     assert np.bincount(tasks[0].groups).tolist() == [10] * 7
     assert [task.other_rows for task in tasks] == [None, None, "negative", "negative"]
+
+
+def tagged(birds):
+    names = [name for name in birds.columns if birds[name].dtype == pl.Boolean]
+    tags = pl.concat_str(
+        (pl.when(n).then(pl.lit(n)) for n in names), separator=";", ignore_nulls=True
+    )
+    return birds.with_columns(tags=tags).drop(names)
+
+
+@pytest.mark.parametrize("flags", ["--labels heavy --labels wet", "--tags tags"])
+def test_score_agrees_with_scikit_learn(dosa, flags):
+    birds = tagged(FIRST) if "tags" in flags else FIRST
+    birds[:60].write_csv("train.csv")
+    birds[50:].select(reversed(birds.columns)).write_csv("test.csv")
+    dosa(f"fit train.csv {flags} --method sea --set n_epochs=2 --test-size 0 -o m.dosa")
+    truth = FIRST[50:].select("heavy", "wet").to_numpy()
+    said = predictions(dosa("predict m.dosa test.csv")).drop("labels").to_numpy() > 0
+    facts = json.loads(dosa("score m.dosa test.csv --json").out)
+    expected = np.transpose(precision_recall_fscore_support(truth, said, zero_division=0))
+    found = [[*facts["labels"][name].values()][:4] for name in ("heavy", "wet")]
+    np.testing.assert_allclose(found, expected)
+    for scores, predicted in (facts, said), (facts["baseline"], np.ones_like(said)):
+        assert scores["micro_f1"] == pytest.approx(f1_score(truth, predicted, average="micro"))
+    assert (facts["rows"], facts["rows_seen_in_training"]) == (50, 10)
+    assert f"{facts['macro_f1']:.3f}" in dosa("score m.dosa test.csv").out.splitlines()[1]
+
+
+def test_score_takes_some_of_the_labels_or_labels_without_names(dosa):
+    dosa(f"fit first.csv {QUICK} -o m.dosa")
+    printed = dosa("score m.dosa second.csv --json")
+    assert list(json.loads(printed.out)["labels"]) == ["heavy"]
+    assert "says nothing of 'wet'" in printed.out
+    assert "but the model 'heavy'" in dosa("score m.dosa second.csv --labels fast", status=1).err
+    X, Y = BIRDS.select("mass", "wing").to_numpy(), FIRST.select("heavy", "wet").to_numpy()
+    save_model(model := SEAClassifier(n_epochs=2).fit(X, Y), "bare.dosa")
+    np.savez("arrays.npz", X=X, Y=Y)
+    facts = json.loads(dosa("score bare.dosa arrays.npz --json").out)
+    assert facts["macro_f1"] == pytest.approx(model.score(X, Y))
+
+
+def test_fit_names_the_labels_that_it_fails_on(dosa):
+    FIRST.with_columns(rare=pl.col("id") == 99).write_csv("test.csv")
+    FIRST[:60].with_columns(rare=False).write_csv("train.csv")
+    printed = dosa("fit train.csv --labels last:3 --test test.csv --set n_neurons=64 -o m.dosa")
+    assert "1 of the 3 labels have an F1 of 0: 'rare'" in printed.err
+
+
+@pytest.mark.parametrize("flags", ["--labels last:1", "--tags tags"])
+def test_an_update_scores_the_old_labels_too(dosa, flags):
+    whole = FIRST.with_columns(SECOND["fast"])
+    parts = {"old": FIRST[:30], "new": SECOND[30:60].drop("Heavy"), "test": whole[60:]}
+    for name, part in parts.items():
+        (tagged(part) if "tags" in flags else part).write_csv(f"{name}.csv")
+    dosa(f"fit old.csv {flags.replace(':1', ':2')} --method sea --set n_epochs=2 -o m.dosa")
+    printed = dosa(f"fit new.csv {flags} --update m.dosa --test test.csv -o n.dosa")
+    before, after = (json.loads(dosa(f"score {m}.dosa test.csv --json").out) for m in "mn")
+    lines = {words[0]: words[1:] for words in map(str.split, printed.out.splitlines()) if words}
+    assert list(after["labels"]) == ["heavy", "wet", "fast"]
+    assert lines["SEAClassifier"][0] == f"{after['macro_f1']:.3f}"
+    for name in "heavy", "wet":
+        assert lines[name][:2] == [f"{each['labels'][name]['f1']:.3f}" for each in (before, after)]
+    printed = dosa(f"fit new.csv {flags} --update m.dosa --test new.csv -o n.dosa")
+    assert "To see what 'heavy', 'wet' lost" in printed.err
+
+
+def test_no_repeated_flag_drops_a_value_unsaid(dosa):
+    Path("a.csv").write_text("x,y,z,a,b\n1,2,3,sky,sea\n4,5,6,sun,\n")
+    printed = dosa("inspect a.csv --tags a --tags b --ignore x --ignore y --json")
+    facts = json.loads(printed.out)
+    assert (facts["label_names"], facts["features"]) == (["sea", "sky", "sun"], 1)
+    printed = dosa(f"fit first.csv {QUICK} --set n_epochs=1 --seed 1 --seed 2 -o m.dosa")
+    assert "so 2 replaces 1" in printed.err and "n_epochs twice" in printed.err
+
+
+def test_predict_names_each_item(dosa):
+    dosa(f"fit first.csv {QUICK} -o m.dosa")
+    pl.concat([FIRST[:3], FIRST[:2]]).write_csv("long.csv")
+    items = predictions(dosa("predict m.dosa long.csv --item id"))
+    assert items["id"].to_list() == [0, 1, 2]
+    assert items.drop("id").equals(predictions(dosa("predict m.dosa long.csv"))[:3])

@@ -4,6 +4,7 @@ import json
 from argparse import ArgumentParser
 from dataclasses import fields
 
+import pytest
 from dosa_pipeline.cli import main
 from dosa_pipeline.cli.commands._reading import add_read_options
 
@@ -32,3 +33,19 @@ def test_inspect_with_labels_in_other_files(tmp_path, monkeypatch, capsys):
     facts = json.loads(capsys.readouterr().out)
     keys = ("positive_label_cells", "unknown_label_cells", "test_rows_in_training")
     assert [facts[key] for key in keys] == [3, 1, 1]
+
+
+@pytest.mark.slow
+def test_the_shared_layouts(real_formats, monkeypatch, capsys):
+    monkeypatch.chdir(folder := real_formats.with_name("inputs") / "layouts")
+    for case in json.loads((folder / "cases.json").read_text()):
+        status = main(["inspect", case["file"], "--json", *case["flags"]])
+        printed, expected = capsys.readouterr(), case["expected"]
+        if "Cannot load the image model" in printed.err:
+            continue
+        if status:
+            assert case.get("may_refuse") or "refusal" in expected, printed.err
+        else:
+            facts = json.loads(printed.out)
+            assert {figure: facts[figure] for figure in expected} == expected, case["file"]
+            assert not facts["repeated_rows"], case["file"]

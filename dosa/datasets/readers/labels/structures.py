@@ -4,12 +4,11 @@ import re
 from typing import Any
 
 from dosa.datasets.options import ReadOptions
-from dosa.datasets.readers.labels.values import is_label_cell
+from dosa.datasets.readers.labels.values import SCORE, is_label_cell
 from dosa.datasets.readers.spelling import as_text
 
 _NAME_KEYS = ("name", "label", "tag", "title", "term", "category", "class", "text", "id")
 _MARK_KEYS = ("value", "present", "score", "confidence", "probability", "prob", "weight")
-SCORE = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
 _IDENTIFIER = re.compile(r"(\w+:)?\d+|/.+")  # 18, GO:0005 or /m/02l7c8
 _MARKED = re.compile(r"(.*?\S)\s*[:=]\s*(-?\d+(?:\.\d+)?|true|false|yes|no)", re.IGNORECASE)
 
@@ -28,10 +27,11 @@ def tags_in(literal: list[Any] | dict[Any, Any], options: ReadOptions) -> Tags |
     pairs = list(filter(None, items))
     if any(mark is not None for _, mark in pairs):
         return {name: "1" if mark is None else mark for name, mark in pairs}
-    separator = options.tag_separator or ","
-    if separator in ", ":  # within quotes these belong to the name
-        return [name for name, _ in pairs]
-    return [part for name, _ in pairs for part in name.split(separator)]
+    names = [name for name, _ in pairs]
+    for separator in options.tag_separators:
+        if separator not in ", ":  # within quotes these belong to the name
+            names = [part for name in names for part in name.split(separator)]
+    return names
 
 
 def typed_marks(typed: dict[str, list[str]]) -> dict[str, Tags]:
@@ -46,12 +46,19 @@ def typed_marks(typed: dict[str, list[str]]) -> dict[str, Tags]:
     return dict(marked) if is_clear and max(map(len, marked.values()), default=0) > 1 else {}
 
 
+def is_wrapped_list(literal: Any) -> bool:
+    """Such as Label Studio's ``{"choices": ["a", "b"]}``."""
+    return isinstance(literal, dict) and [type(value) for value in literal.values()] == [list]
+
+
 def is_mark(text: str) -> bool:
     return is_label_cell(text) or bool(SCORE.fullmatch(text))
 
 
 def _entries(literal: dict[Any, Any], options: ReadOptions) -> list[Any]:
-    """A dict is tags with their marks, unless it is one record or identifiers with names."""
+    """A dict is tags with their marks, unless it is one list, one record or named identifiers."""
+    if is_wrapped_list(literal):
+        return next(iter(literal.values()))
     marks = {as_text(key): mark for key, mark in literal.items()}
     has_words = any(isinstance(mark, str) and not is_mark(mark) for mark in marks.values())
     if has_words and not options.label_values:

@@ -1,7 +1,9 @@
 """What a label cell means: yes, no or unknown."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from dosa.datasets.options import ReadOptions
 from dosa.datasets.readers.spelling import MISSING, fold, spell, truths
 from dosa.datasets.readers.table import RawTable, quoted, recode
 
+SCORE = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
 _YES, _NO, _MINUS_ONE, _UNKNOWN, _MISSING, _STRAY = range(6)
 _MEANINGS = {"yes": _YES, "no": _NO, "unknown": _UNKNOWN}
 
@@ -27,9 +30,7 @@ def read_label_cells(
     first_of: dict[int, tuple[int, str]] = {}  # where 0 and -1 first stand
     n_missing = 0
     for place, (column, cells) in enumerate(zip(columns, table.columns(columns), strict=True)):
-        name, (codes, texts) = quoted(table.names[column]), _distinct(table, column, cells)
-        meanings = recode(codes, [spelling.meaning(text) for text in texts])
-        meanings = np.nan_to_num(meanings, nan=spelling.meaning(table.missing_mark)).astype(int)
+        name, meanings = quoted(table.names[column]), spelling.meanings(table, column, cells)
         counts = np.bincount(meanings, minlength=_STRAY + 1)
         if counts[_STRAY]:
             row = int((meanings == _STRAY).argmax())
@@ -68,6 +69,7 @@ class _Spelling:
     """The ways that the user states. Yes or no keeps its usual ways unless it is stated."""
 
     stated: dict[str, int]
+    cut: float | None = None
 
     @classmethod
     def of(cls, options: ReadOptions) -> "_Spelling":
@@ -75,22 +77,36 @@ class _Spelling:
         for meaning, text in options.label_spellings():
             if stated.setdefault(_plain(text), _MEANINGS[meaning]) != _MEANINGS[meaning]:
                 raise InputError(f"--label-values gives {text!r} two meanings. Keep one.")
-        return cls(stated)
+        return cls(stated, options.label_cut)
 
     @property
     def remedy(self) -> str:
         if self.stated:
             return ", which --label-values does not mention. Add it there."
         return (
-            ". A label is 0/1, -1/+1, yes/no or true/false, or as --label-values says; "
-            "multi-class and numeric targets are not supported."
+            ". A label is 0/1, -1/+1, yes/no or true/false, or as --label-values says. Shares of "
+            "votes need a --label-cut; multi-class and numeric targets are not supported."
         )
+
+    def meanings(self, table: RawTable, column: int, cells: np.ndarray) -> np.ndarray:
+        if self.cut is not None and not self.stated and column not in table.categories:
+            found = np.where(np.isnan(cells), np.nan, self._by_cut(cells))  # all may differ
+        else:
+            codes, texts = _distinct(table, column, cells)
+            found = recode(codes, [self.meaning(text) for text in texts])
+        return np.nan_to_num(found, nan=self.meaning(table.missing_mark)).astype(int)
+
+    def _by_cut(self, scores: Any) -> Any:
+        """In single precision, since a 0.7 that was stored so is below the double 0.7."""
+        return np.where(np.float32(scores) >= np.float32(self.cut), _YES, _NO)
 
     def meaning(self, text: str) -> int:
         if (text := _plain(text)) in self.stated:
             return self.stated[text]
         if text in MISSING:
             return self.stated.get("", _MISSING)
+        if self.cut is not None and SCORE.fullmatch(text):
+            return int(self._by_cut(text))
         usual = {1: _YES, 0: _NO}.get(truths([text])[0], _MINUS_ONE if text == "-1" else _STRAY)
         is_replaced = (_NO if usual == _MINUS_ONE else usual) in self.stated.values()
         return _STRAY if is_replaced else usual

@@ -1,4 +1,4 @@
-"""What `dosa fit` and `dosa predict` share."""
+"""What the commands that use a saved model share."""
 
 import warnings
 from collections.abc import Iterator
@@ -7,10 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from dosa._numerics.sequences import pool_steps
 from dosa._utils.errors import InputError
 from dosa.datasets.options import ReadOptions, labels_xml
 from dosa.datasets.preprocessing.preprocessor import Preprocessor
-from dosa.datasets.readers.columns import Names
+from dosa.datasets.readers.columns import Names, set_aside
 from dosa.datasets.readers.detect import read_table
 from dosa.datasets.readers.labels import label
 from dosa.io.saved_models import load_model
@@ -42,14 +45,21 @@ def taking_arrays() -> Iterator[list[warnings.WarningMessage]]:
         yield caught
 
 
+def scores_of(model: Any, X: Any, method: str = "decision_function") -> np.ndarray:
+    """A row for each row or step, and a column for each label."""
+    found = pool_steps(getattr(model, method)(X))
+    # A vector's probabilities come as two columns, the positive class last.
+    return found.reshape(len(found), -1)[:, -len(model.label_names_) :]
+
+
 def _feature_columns(model: Any, file: Path, options: ReadOptions) -> tuple[list[str], list[str]]:
     """The names of the features, and of all the file's columns."""
-    table = read_table(file, options)
+    table = read_table(file, options, needs_labels=False)
     if options.labels or options.tags or table.label_columns or labels_xml(file, None):
         features = label(table, replace(options, missing_labels="no")).features
     else:
-        names = Names(file, table.names)
-        others = names.select(options.ignore, "--ignore")
+        names = Names.of(table)
+        others = set_aside(names, options)
         labels = names.match(model.label_names_)
         features = sorted(set(range(len(table.names))).difference(others, labels))
     if len(features) != model.n_features_in_:

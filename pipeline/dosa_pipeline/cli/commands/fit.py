@@ -16,6 +16,7 @@ from dosa_pipeline.cli.commands._reading import add_read_options, stated_options
 
 if TYPE_CHECKING:
     from dosa.datasets import Dataset
+    from dosa.datasets.examples import Examples
     from dosa.datasets.readers.labels import Labelled
 
 _METHODS = {
@@ -23,6 +24,7 @@ _METHODS = {
     "dosa": "DOSAClassifier",
     "sea": "SEAClassifier",
     "cifdm": "CIFDMClassifier",
+    "sequence": "DOSASequenceClassifier",
 }
 # How torch and NumPy word a size that they cannot allocate, where they raise no MemoryError.
 _TOO_LARGE = ("can't allocate memory", "out of memory", "array is too big", "Maximum allowed")
@@ -47,7 +49,7 @@ def register(subparsers: Any) -> None:
         help="what other tasks' rows are for this file's labels: negative if it has all their rows",
     )
     add("--trust-code", action="store_true", help="let that model import the code that it names")
-    add("--method", choices=list(_METHODS), help="default: plus, which is DOSA+")
+    add("--method", choices=list(_METHODS), help="default: plus (DOSA+), or for sequences sequence")
     add("--recommended", action="store_true", help="dosa or sea with our recipe, not the paper's")
     add("--set", metavar="NAME=VALUE", action="append", default=[], help="a method's argument")
     add("--seed", type=int, default=0, help="of the split and of a new model (default: 0)")
@@ -71,21 +73,28 @@ def run(arguments: Namespace) -> None:
 
 
 def _fit_and_save(arguments: Namespace, output: Path) -> None:
-    from dosa.datasets.reading import prepare, read_labelled
+    from dosa.datasets.examples import read_labelled
+    from dosa.datasets.reading import prepare
     from dosa_pipeline.cli.commands._scores import show_scores
 
+    if arguments.seed < 0:
+        raise InputError(f"--seed must be 0 or more, not {arguments.seed}.")
     options = ReadOptions.of(stated_options(arguments))
-    start = _starting_model(arguments, options)
+    start = _model_to_update(arguments, options) if arguments.update else None
     fitted = getattr(start, "preprocessor_", None)
     labelled = read_labelled(arguments.file, options, fitted)
-    names = _label_names(labelled, start)
-    split = {"test": arguments.test, "test_size": arguments.test_size, "seed": arguments.seed}
-    dataset = prepare(labelled, options, fitted=fitted, **split)
+    if start is None:
+        start = _new_model(arguments, "plus" if labelled.table.lengths is None else "sequence")
+    if arguments.other_rows and not hasattr(start, "fit_task"):
+        raise InputError(f"A {type(start).__name__} learns one task only: drop --other-rows.")
+    names, test_size = _label_names(labelled, start), 0 if arguments.test else arguments.test_size
+    dataset = prepare(labelled, options, fitted=fitted, test_size=test_size, seed=arguments.seed)
     warn(dataset.notes)
+    test, old = _test_rows(arguments.test, labelled, options, dataset, start, names)
     model, notes = _learn(start, dataset, names, arguments.other_rows)
-    if len(dataset.Y_test):
+    if len(test.Y):
         with suppress(BrokenPipeError):  # the model is wanted all the same
-            show_scores(model, dataset, names)
+            show_scores(model, start, test, names + old, dataset.groups_train)
         if arguments.test is None and labelled.table.train_rows is None:
             dataset = prepare(labelled, options, fitted=fitted)
             model, notes = _learn(start, dataset, names, arguments.other_rows)
@@ -134,40 +143,62 @@ def _check_output(arguments: Namespace) -> Path:
     return output
 
 
-def _starting_model(arguments: Namespace, options: ReadOptions) -> Any:
-    if arguments.seed < 0:
-        raise InputError(f"--seed must be 0 or more, not {arguments.seed}.")
-    if arguments.update is None:
-        classifier = getattr(dosa, _METHODS[arguments.method or "plus"])
-        if arguments.recommended and not hasattr(classifier, "recommended"):
-            raise InputError("--recommended goes with --method dosa or --method sea.")
-        build = classifier.recommended if arguments.recommended else classifier
-        model = build(random_state=arguments.seed)
-    elif arguments.method or arguments.set or arguments.recommended:
-        raise InputError(
-            "--update keeps the model's method and arguments: "
-            "drop --method, --recommended and --set."
-        )
-    else:
-        from dosa_pipeline.cli.commands._models import load_for_files
-
-        model = load_for_files(
-            arguments.update, arguments.file, options, trust_code=arguments.trust_code
-        )
-        if not hasattr(model, "fit_task"):
-            raise InputError(
-                f"{arguments.update} is a {type(model).__name__}, which learns one task only. "
-                "Start from a model of --method plus, sea or cifdm."
-            )
-    if arguments.other_rows and not hasattr(model, "fit_task"):
-        raise InputError(f"A {type(model).__name__} learns one task only: drop --other-rows.")
+def _new_model(arguments: Namespace, default: str) -> Any:
+    classifier = getattr(dosa, _METHODS[arguments.method or default])
+    if arguments.recommended and not hasattr(classifier, "recommended"):
+        raise InputError("--recommended goes with --method dosa or --method sea.")
+    build = classifier.recommended if arguments.recommended else classifier
+    model = build(random_state=arguments.seed)
+    stated: dict[str, str] = {}
     known = model.get_params(deep=False)
     for name, equals, text in (setting.partition("=") for setting in arguments.set):
         if not equals or name not in known:
             raise InputError(f"--set takes NAME=VALUE, not {name!r}. {suggest(name, known)}")
-        model.set_params(**{name: _value(text)})
-    model.check_arguments()
+        if stated.get(name, text) != text:
+            warn([f"--set gives {name} twice, so {text} replaces {stated[name]}."])
+        stated[name] = text
+    model.set_params(**{name: _value(text) for name, text in stated.items()}).check_arguments()
     return model
+
+
+def _model_to_update(arguments: Namespace, options: ReadOptions) -> Any:
+    from dosa_pipeline.cli.commands._models import load_for_files
+
+    if arguments.method or arguments.set or arguments.recommended:
+        raise InputError(
+            "--update keeps the model's method and arguments: "
+            "drop --method, --recommended and --set."
+        )
+    path = arguments.update
+    model = load_for_files(path, arguments.file, options, trust_code=arguments.trust_code)
+    if not hasattr(model, "fit_task"):
+        raise InputError(
+            f"{path} is a {type(model).__name__}, which learns one task only. "
+            "Start from a model of --method plus, sea or cifdm."
+        )
+    return model
+
+
+def _test_rows(
+    path: Path | None,
+    labelled: "Labelled",
+    options: ReadOptions,
+    dataset: "Dataset",
+    start: Any,
+    names: list[str],
+) -> tuple["Examples", list[str]]:
+    """The rows to score on, and the old labels that follow the file's own `names` in their Y."""
+    from dosa.datasets.dataset import group_doubts
+    from dosa.datasets.examples import Examples, read_test
+
+    if path is None or dataset.preprocessor is None:
+        return Examples(dataset.X_test, dataset.Y_test, dataset.groups_test, []), []
+    known = [] if labelled.table.naming == "positions" else getattr(start, "label_names_", [])
+    old = [name for name in known if name not in names]
+    test = read_test(path, labelled, options, dataset.preprocessor, old)
+    warn(f"Test rows: {note}" for note in test.notes)
+    warn(group_doubts(dataset.groups_train, test.groups))
+    return test, old
 
 
 def _value(text: str) -> Any:
@@ -198,11 +229,12 @@ def _learn(
 
     from dosa._numerics.outliers import OutlierWarning, find_outliers
     from dosa._numerics.repeats import fingerprints
+    from dosa._numerics.sequences import pool_steps
     from dosa._utils.foreign import accepted
     from dosa_pipeline.cli.commands._models import taking_arrays
 
     X, Y, model = dataset.X_train, dataset.Y_train, copy(start)
-    if np.isnan(Y).all():
+    if np.isnan(pool_steps(Y)).all():
         raise InputError("No training row has a known label cell, so there is nothing to learn.")
     learn = getattr(model, "fit_task", model.fit)
     facts = {"feature_kinds": dataset.feature_kinds, "groups": dataset.groups_train}

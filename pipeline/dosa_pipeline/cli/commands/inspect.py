@@ -26,17 +26,21 @@ def run(arguments: Namespace) -> None:
     if arguments.json:
         print(json.dumps(facts, indent=2))
         return
-    n_rows, counts = facts["rows"], facts["label_counts"]
-    overview = {
-        "rows": f"{n_rows:,}",
+    unit = facts.get("labels_at", "row")
+    n_rows, counts = facts["steps" if unit == "step" else "rows"], facts["label_counts"]
+    overview = {"rows": f"{n_rows:,}"}
+    if unit != "row":
+        overview = {"sequences": f"{facts['rows']:,}", "steps": f"{facts['steps']:,}"}
+        overview["steps in a sequence"] = f"{facts['shortest']:,} to {facts['longest']:,}"
+    overview |= {
         **({"groups": f"{facts['groups']:,}"} if facts["groups"] else {}),
         "feature columns": f"{facts['raw_features']:,}",
         "features once encoded": f"{facts['features']:,}",
         "missing feature cells": f"{facts['missing_cells']:,}",
         "labels": f"{facts['labels']:,}",
-        "labels per row": f"{facts['positive_label_cells'] / n_rows:.2f}",
+        f"labels per {unit}": f"{facts['positive_label_cells'] / n_rows:.2f}",
         "unknown label cells": f"{facts['unknown_label_cells']:,}",
-        "rows without a label": f"{facts['rows_without_label']:,}",
+        f"{unit}s without a label": f"{facts['rows_without_label']:,}",
         "mean imbalance": _ratio(facts["mean_imbalance"]),
     }
     print_table([list(item) for item in overview.items()])
@@ -45,7 +49,7 @@ def run(arguments: Namespace) -> None:
         [name, f"{count:,}", f"{count / n_rows:.1%}", _ratio(facts["imbalance"][name])]
         for name, count in counts.items()
     ]
-    print_table([["label", "rows", "share", "imbalance"], *rows])
+    print_table([["label", f"{unit}s", "share", "imbalance"], *rows])
     warn(facts["warnings"])
 
 

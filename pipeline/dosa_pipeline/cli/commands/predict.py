@@ -4,12 +4,16 @@ import csv
 import io
 import sys
 from argparse import Namespace
+from itertools import repeat
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dosa._utils.errors import InputError
 from dosa.datasets.options import ReadOptions
 from dosa_pipeline.cli.commands._reading import add_read_options, stated_options, warn
+
+if TYPE_CHECKING:
+    from dosa.datasets.readers.table import RawTable
 
 _ROWS_AT_ONCE = 4096
 
@@ -49,33 +53,59 @@ def run(arguments: Namespace) -> None:
             f"A {type(model).__name__} gives scores but no probabilities. "
             "Drop --probabilities, or fit with --method plus."
         )
-    X, notes = model.preprocessor_.transform_file(arguments.file, options)
+    fitted = model.preprocessor_
+    table = fitted.read_rows(arguments.file, options)
+    keys = _keys(table, fitted.complete(options, None), fitted.labels_at)
+    X, notes = fitted.encode_all(table)
     warn(notes)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    names, writer = model.label_names_, csv.writer(sys.stdout, lineterminator="\n")
-    heading = "labels"
-    while heading in names:
-        heading += "_"
+    headings, writer = list(model.label_names_), csv.writer(sys.stdout, lineterminator="\n")
+    for heading in "labels", *reversed(keys):
+        while heading in headings:
+            heading += "_"
+        headings.insert(0, heading)
+    key_cells = zip(*keys.values(), strict=True) if keys else repeat(())
     with (
         taking_arrays() as caught,
         tqdm(total=X.shape[0], unit="row", delay=2, leave=False, disable=None) as progress,
     ):
-        for start in range(0, X.shape[0] or 1, _ROWS_AT_ONCE):
+        for start in range(0, X.shape[0], _ROWS_AT_ONCE):
             block = X[start : start + _ROWS_AT_ONCE]
-            rows = _rows(model, block, arguments.probabilities) if block.shape[0] else []
+            rows = _rows(model, block, arguments.probabilities)
             if start == 0:  # only now, so that a refusal prints nothing
-                writer.writerow([heading, *map(as_text, names)])
-            writer.writerows(rows)
-            progress.update(len(rows))
+                writer.writerow(map(as_text, headings))
+            writer.writerows([*next(key_cells), *row] for row in rows)
+            progress.update(block.shape[0])
     warn(str(warning.message) for warning in caught)
 
 
+def _keys(table: "RawTable", options: ReadOptions, labels_at: str) -> dict[str, list[str]]:
+    """The columns that say which item, sequence or step each printed row is of."""
+    import numpy as np
+
+    from dosa.datasets.readers.columns import Names
+
+    def column(option: str, rows: Any = slice(None)) -> dict[str, list[str]]:
+        found = Names.of(table).select(getattr(options, option), f"--{option}")
+        return {table.names[at]: list(map(as_text, table.texts(at, rows))) for at in found}
+
+    if (lengths := table.lengths) is None:
+        return column("item")
+    starts, owners = lengths.cumsum() - lengths, np.arange(len(lengths)).repeat(lengths)
+    rows = np.arange(len(table)) if labels_at == "step" else starts
+    keys = column("sequence", rows) or {"sequence": (owners[rows] + 1).tolist()}
+    if labels_at == "step":
+        keys |= column("time") or {"step": (rows - starts[owners] + 1).tolist()}
+    return keys
+
+
 def _rows(model: Any, X: Any, probabilities: bool) -> list[list[str]]:
-    """For each row, its predicted labels and then a figure for each label."""
-    scores = figures = model.decision_function(X).reshape(X.shape[0], -1)
-    if probabilities:  # a vector's come as two columns, the positive class last
-        figures = model.predict_proba(X).reshape(len(scores), -1)[:, -scores.shape[1] :]
+    """For each row or step, its predicted labels and then a figure for each label."""
+    from dosa_pipeline.cli.commands._models import scores_of
+
+    scores = scores_of(model, X)
+    figures = scores_of(model, X, "predict_proba") if probabilities else scores
     words = [_words(model, name) for name in model.label_names_]
     rows = []
     for said, row in zip((scores > 0).tolist(), figures.tolist(), strict=True):

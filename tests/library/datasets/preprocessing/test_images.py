@@ -125,3 +125,28 @@ def test_the_default_network_tells_a_temple_from_a_flower(tmp_path):
     except InputError as error:
         pytest.skip(str(error))
     assert np.argsort(np.corrcoef(vectors))[:, -2].tolist() == [1, 0, 3, 2]
+
+
+def test_scans_that_use_12_of_their_16_bits_are_not_black(image_model, tmp_path, write):
+    grey = np.random.default_rng(0).integers(64, 80, (4, 32, 32), np.uint8)
+    grey[:, 0] = 200
+    for n, pixels in enumerate(grey):
+        Image.fromarray(pixels).save(tmp_path / f"plain{n}.png")
+        Image.fromarray(pixels.astype(np.uint16) * 16).save(tmp_path / f"scan{n}.png")
+    table = write("file,ill\n" + "".join(f"scan{n}.png,{n % 2}\n" for n in range(4)))
+    data = read(table, labels="ill", images="file", image_model=image_model, test_size=0)
+    expected = images.embed(sorted(tmp_path.glob("plain*.png")), image_model)
+    np.testing.assert_allclose(data.X_train, expected, atol=1e-5)
+    assert set(data.feature_kinds) == {"number"}
+    Image.fromarray(grey[0].astype(np.uint16) * 256).save(tmp_path / "bright.png")
+    with pytest.warns(UserWarning, match="bright.png uses more than the 12 bits"):
+        data.preprocessor.transform({"file": ["bright.png"]}, image_folder=tmp_path)
+    del data.preprocessor.pictures["file"]["bits"]  # as earlier releases saved it
+    kept = data.preprocessor.transform({"file": ["bright.png"]}, image_folder=tmp_path)
+    np.testing.assert_allclose(kept, expected[:1], atol=1e-5)
+
+
+def test_a_cache_folder_that_cannot_be_made(image_model, table, monkeypatch):
+    monkeypatch.setattr(image_cache, "user_cache_path", lambda _: table / "dosa")
+    with pytest.raises(InputError, match=r"Cannot make the cache folder .*XDG_CACHE_HOME"):
+        read(table, labels="red", images="file", image_model=image_model)

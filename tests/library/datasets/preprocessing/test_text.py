@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from dosa import DOSAPlusClassifier, InputError, load_model, save_model
 from dosa.datasets import read
 from dosa.datasets.options import ReadOptions
-from dosa.datasets.preprocessing.text import bag_of_words, learn_vocabulary
+from dosa.datasets.preprocessing.text import bag_of_terms, learn_terms
 from dosa.datasets.reading import prepare, read_labelled
 
 TRAIN = 'plot,year,sky\n"Red sky, red SEA",1990,1\nA red boat,2000,0\n,2010,0\nＳｋｙ,2020,1\n'
@@ -25,7 +25,7 @@ def test_words_stand_beside_the_other_columns(read_text):
     assert data.feature_names[:4] == ["year", "plot:red", "plot:sky", "plot:#0"]
     expected = [[1990, 1 + math.log(2), 1], [2000, 1, 0], [2010, 0, 0], [2020, 0, 1]]
     np.testing.assert_allclose(data.X_train[:, :3].toarray(), expected, rtol=1e-6)
-    assert data.X_train[:, 3:].sum(axis=1).A1.tolist() == [1, 2, 0, 0]  # sea; a, boat
+    assert data.X_train[:, 3 : 3 + 4096].sum(axis=1).A1.tolist() == [1, 2, 0, 0]  # sea; a, boat
 
 
 def test_counts_agree_with_scikit_learn():
@@ -33,16 +33,48 @@ def test_counts_agree_with_scikit_learn():
     texts = [", ".join(draw.choice(["Été", "été", "x1", "ß", "море", "a_b"], 5)) for _ in range(9)]
     counter = CountVectorizer(token_pattern=r"\w+", min_df=2)
     counts = counter.fit_transform(texts).toarray()
-    vocabulary = learn_vocabulary(texts)
+    vocabulary, ngrams = learn_terms(texts)
     assert vocabulary == counter.get_feature_names_out().tolist()
-    found = bag_of_words(texts, vocabulary)[:, : len(vocabulary)].toarray()
-    np.testing.assert_allclose(np.where(found, np.exp(found - 1), 0), counts, rtol=1e-5)
+    found = bag_of_terms(texts, vocabulary, ngrams).toarray()
+    found = np.where(found, np.exp(found - 1), 0)
+    np.testing.assert_allclose(found[:, : len(vocabulary)], counts, rtol=1e-5)
+    counter = CountVectorizer(analyzer="char_wb", ngram_range=(1, 4), vocabulary=ngrams)
+    counts = counter.transform([text.replace(",", "") for text in texts]).toarray()
+    np.testing.assert_allclose(found[:, -len(ngrams) :], counts, rtol=1e-5)
+    assert {" x1 ", "оре", "é"} <= set(ngrams) and "x1" not in ngrams
 
 
 def test_a_new_word_always_gets_the_same_spare_column():
     """Saved models rely on it. 0x352441C2 is the published CRC-32 of "abc"."""
-    assert bag_of_words(["ABC"], ["sky"]).indices.tolist() == [1 + 0x352441C2 % 4096]
-    assert learn_vocabulary(["空と海", "海x"]) == ["海"]
+    assert bag_of_terms(["ABC"], ["sky"], []).indices.tolist() == [1 + 0x352441C2 % 4096]
+
+
+@pytest.mark.parametrize(
+    ("yes", "no", "others"),
+    [
+        ("ข้าว", "น้ำแข็ง", "กขคงจฉชซฌญฎฏฐฑฒณดตถท"),
+        ("海", "空", "一二三四五六七八九十百千万円年月日時分秒"),
+        ("🐌", "❤️", "abcdefghijklmnopqrst"),
+        ("wizard", "sheriff", "abcdefghijklmnopqrst"),
+    ],
+    ids=["Thai", "Chinese", "emoji", "English without spaces"],
+)
+def test_text_without_spaces_is_learned(write, yes, no, others):
+    draw = np.random.default_rng(0)
+    ends = ["".join(draw.choice(list(others), 5)) for _ in range(120)]
+    rows = [f"{ends[n]}{(no, yes)[n % 2]}{ends[-n - 1]},{n % 2}" for n in range(60)]
+    data = read(write("\n".join(["note,on", *rows])), labels="on", text="note")
+    model = DOSAPlusClassifier(n_neurons=64, random_state=0)
+    model.fit(data.X_train, data.Y_train, feature_kinds=data.feature_kinds)
+    assert model.score(data.X_test, data.Y_test) > 0.9
+    assert len(set(data.feature_names)) == data.X_train.shape[1]
+
+
+@pytest.mark.parametrize("cells", [("!!", "?!"), ("", ""), ("a", "b"), ("red", "sky")])
+def test_a_column_of_text_that_yields_nothing_is_reported(read_text, cells):
+    data = read_text(f"note,x,sky\n{cells[0]},1,1\n{cells[1]},2,0\n", labels="sky", text="note")
+    assert "This text yields nothing" in data.notes[0] and "'note'" in data.notes[0]
+    assert data.preprocessor.transform({"note": [""], "x": [0]}).nnz == 0
 
 
 def test_other_rows_teach_nothing(write):

@@ -219,7 +219,7 @@ def test_a_tag_separator_in_doubt_is_asked_for(read_text, cell, separator):
         ({"label": "4"}, "Did you mean 'labels'"),
         ({"format": "cvs"}, "Did you mean 'csv'"),
         ({"encoding": "klingon"}, "not an encoding"),
-        ({"separator": "::"}, "one character"),
+        ({"separator": '"'}, "--separator cannot be"),
     ],
 )
 def test_bad_options(read_text, options, reason):

@@ -120,7 +120,7 @@ def test_the_user_wins_over_the_xml_which_wins_over_the_relation(write):
         ("a.mat", mat(data=1.0, target=1.0).replace(b"data\x09", b"data\xee"), "wrong type"),
         ("a.mat", b"MATLAB 7.3 MAT-file", "damaged"),
         ("a.npz", npz(X=np.array([{}, {}]), Y=[0, 1]), "'X' is not a numeric matrix"),
-        ("a.npz", npz(X=np.ones((2, 3, 3)), Y=[0, 1]), "'X' is not a numeric matrix"),
+        ("a.npz", npz(X=np.ones((2, 3, 3, 3)), Y=[0, 1]), "'X' is not a numeric matrix"),
         ("a.npz", npz(a=[1, 2], b=[0, 1]), "It has 'a', 'b'.*--labels"),
         ("a.npz", npz(X=[1, 2], Y=[0, 1])[:-9], "damaged"),
         ("a.zip", zipped("a", "b"), "holds '0.csv', '1.csv'.*Unpack"),
