@@ -22,6 +22,8 @@ def main() -> None:
     random, total = np.random.default_rng(0), Counter[str]()
     print(f"{'data set':18}{'rows':>6}{'labels':>8}{'macro F1, s':>13}{'mAP, s':>8}")
     for name, entry in catalogue().items():
+        if entry.kind == "sequences":
+            continue
         shape = entry.test_rows, entry.n_labels
         truth = (random.random(shape) < min(0.4, 0.02 + 1.5 / entry.n_labels)).astype(np.int8)
         scores = truth + random.normal(size=(N_SEEDS, *shape)).astype(np.float32)

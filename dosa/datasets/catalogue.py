@@ -10,6 +10,7 @@ import numpy as np
 from platformdirs import user_cache_path
 from scipy import sparse
 
+from dosa._numerics.sequences import pool_steps
 from dosa._utils.errors import InputError, suggest
 from dosa.datasets.dataset import Dataset
 from dosa.datasets.download import RemoteFile, fetch
@@ -25,6 +26,8 @@ class Entry:
 
     The task sizes are for `paper_labels`: the paper's own, or even ones for its protocol on the
     other sets. The features of the "benchmark" sets are sparse words, and all others are numbers.
+    In a set of "sequences" a row is a sequence and a feature a channel, and `layout` names the
+    reader of its files.
     """
 
     name: str
@@ -36,13 +39,17 @@ class Entry:
     test_rows: int
     task_rows: list[int]
     task_labels: list[int]
-    kind: Literal["paper", "benchmark", "builtin"] = "paper"
+    kind: Literal["paper", "benchmark", "builtin", "sequences"] = "paper"
     label_position: Literal["first", "last"] = "last"
     split: Literal["first_rows", "three_in_five"] = "first_rows"
     train_positives: list[int] | None = None
     test_positives: list[int] | None = None
     positive_cells: int | None = None
     paper_dropped_labels: list[int] = field(default_factory=list)
+    layout: str | None = None
+    label_names: list[str] | None = None  # where the files have none
+    train_steps: int | None = None
+    test_steps: int | None = None
 
     @property
     def checksums(self) -> dict[str, str]:
@@ -71,8 +78,8 @@ def load(name: str, *, folder: str | os.PathLike[str] | None = None) -> Dataset:
     Parameters
     ----------
     name : str
-        One of the paper's twelve sets, one of the twelve larger benchmark sets, or the built-in
-        "digits". docs/data.md lists them.
+        One of the paper's twelve sets, one of the twelve larger benchmark sets, one of the four
+        sets of sequences, or the built-in "digits". docs/data.md lists them.
     folder : path, optional
         Where the downloaded files are kept; by default the user's cache.
 
@@ -80,7 +87,8 @@ def load(name: str, *, folder: str | os.PathLike[str] | None = None) -> Dataset:
     -------
     Dataset
         Its features are a CSR matrix for a benchmark set, and dense otherwise. A nominal feature
-        is one column, coded by its position among the declared values, as in the paper.
+        is one column, coded by its position among the declared values, as in the paper. A set of
+        sequences has labels at each step.
 
     Examples
     --------
@@ -99,7 +107,8 @@ def load(name: str, *, folder: str | os.PathLike[str] | None = None) -> Dataset:
     else:
         home = user_cache_path("dosa") if folder is None else Path(folder)
         fetch(entry.files, home)
-        X, Y, feature_names, label_names = _read_files(entry, home)
+        read = _read_sequences if entry.kind == "sequences" else _read_files
+        X, Y, feature_names, label_names = read(entry, home)
     row = np.arange(len(Y))
     trains = row % 5 < 3 if entry.split == "three_in_five" else row < entry.train_rows
     parts = X[trains], Y[trains], X[~trains], Y[~trains]
@@ -107,6 +116,15 @@ def load(name: str, *, folder: str | os.PathLike[str] | None = None) -> Dataset:
     dataset = Dataset(*parts, label_names, feature_names, feature_kinds=kinds)
     _check_counts(dataset, entry)
     return dataset
+
+
+def _read_sequences(entry: Entry, folder: Path) -> tuple[Any, np.ndarray, list[str], list[str]]:
+    from dosa.datasets.sequence_sets import READERS  # SciPy's MATLAB reader is slow to import
+
+    X, Y = READERS[str(entry.layout)]([folder / file.name for file in entry.files])
+    channels = [f"channel{number + 1}" for number in range(X[0].shape[1])]
+    numbered = [f"label{number + 1}" for number in range(entry.n_labels)]
+    return X, Y, channels, entry.label_names or numbered
 
 
 def _read_files(entry: Entry, folder: Path) -> tuple[Any, np.ndarray, list[str], list[str]]:
@@ -135,13 +153,16 @@ def _read_cells(path: Path) -> tuple[sparse.csr_matrix, list[str]]:
 
 
 def _check_counts(dataset: Dataset, entry: Entry) -> None:
+    train, test = pool_steps(dataset.Y_train), pool_steps(dataset.Y_test)
     found = {
-        "n_features": dataset.X_train.shape[1],
+        "n_features": len(dataset.feature_names),
         "train_rows": len(dataset.Y_train),
         "test_rows": len(dataset.Y_test),
-        "train_positives": dataset.Y_train.sum(axis=0).tolist(),
-        "test_positives": dataset.Y_test.sum(axis=0).tolist(),
-        "positive_cells": int(dataset.Y_train.sum() + dataset.Y_test.sum()),
+        "train_steps": len(train),
+        "test_steps": len(test),
+        "train_positives": train.sum(axis=0).tolist(),
+        "test_positives": test.sum(axis=0).tolist(),
+        "positive_cells": int(train.sum() + test.sum()),
     }
     for fact, value in found.items():
         if (expected := getattr(entry, fact)) not in (value, None):

@@ -131,8 +131,8 @@ def _entries(settings: Settings, study: Study) -> Iterator[tuple[Any, ...]]:
 def _check_references(settings: Settings) -> None:
     named = catalogue()
     for name, source in settings.datasets.items():
-        # The benchmark sets came later, so a user's own set may have one of their names.
-        is_taken = name in named and named[name].kind != "benchmark"
+        # The other sets came later, so a user's own set may have one of their names.
+        is_taken = name in named and named[name].kind in ("paper", "builtin")
         if is_taken and (source.path or source.loader):
             raise refusal(f"datasets.{name}", "a built-in data set has this name. Choose another.")
         if name not in named and not (source.path or source.loader):

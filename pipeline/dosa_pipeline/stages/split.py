@@ -59,8 +59,7 @@ def _users_set(name: str, tasks: Any = None, **options: Any) -> tuple[Dataset, d
         dataset = dosa.datasets.read(test=options.pop("test_path", None), **options)
     for note in dataset.notes:
         tqdm.write(f"{name}: {note}")
-    n_rows, n_labels = dataset.Y_train.shape
-    cut = (n_rows, list(range(n_labels)), _run_sizes(tasks))
+    cut = (len(dataset.Y_train), list(range(len(dataset.label_names))), _run_sizes(tasks))
     return dataset, _cuts("all", *cut) | _cuts("paper", *cut)
 
 

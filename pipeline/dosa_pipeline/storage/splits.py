@@ -11,6 +11,14 @@ from urllib.parse import quote
 import numpy as np
 from scipy import sparse
 
+from dosa._numerics.sequences import (
+    as_rows,
+    has_steps,
+    lengths,
+    pool_steps,
+    sequence_labels,
+    take_labels,
+)
 from dosa._utils.files import atomic_write
 from dosa.continual.protocols import IncrementalTask, class_incremental
 from dosa.datasets.dataset import Dataset, groups_of
@@ -63,7 +71,10 @@ class Cut:
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """All that a fit sees, and the test labels. `tasks` index these matrices."""
+    """All that a fit sees, and the test labels. `tasks` index these matrices.
+
+    A row may be a sequence, laid out as in a `Dataset`.
+    """
 
     X_train: Any
     Y_train: np.ndarray
@@ -78,7 +89,7 @@ class Split:
 
     @property
     def n_features(self) -> int:
-        return int(np.prod(self.X_train.shape[1:]))
+        return count_features(self.X_train)
 
     @property
     def task_rows(self) -> list[int]:
@@ -138,7 +149,7 @@ class SplitData:
         if tasks is None:
             return self.cuts[cut_name(labels, order)]
         kept = self.cuts[cut_name(labels, None)].labels
-        Y_train, Y_test = self.Y_train[:, kept], self.Y_test[:, kept]
+        Y_train, Y_test = (sequence_labels(Y)[:, kept] for Y in (self.Y_train, self.Y_test))
         found = class_incremental(Y_train, Y_test, **tasks, label_order=label_order)
         found = [replace(task, labels=kept[task.labels]) for task in found]
         return Cut(found, other_rows="negative")
@@ -151,9 +162,9 @@ class SplitData:
         row_at, label_at = _positions(cut.rows), _positions(cut.labels)
         return Split(
             self.X_train[cut.rows],
-            self.Y_train[np.ix_(cut.rows, cut.labels)],
+            take_labels(self.Y_train[cut.rows], cut.labels),
             X_test,
-            Y_test[:, cut.labels],
+            take_labels(Y_test, cut.labels),
             [self.label_names[label] for label in cut.labels],
             [
                 replace(task, rows=row_at[task.rows], labels=label_at[task.labels])
@@ -183,6 +194,11 @@ class SplitData:
             for name, sizes in note.pop("cuts").items()
         }
         return cls(**{name: _matrix(arrays, name) for name in _MATRICES}, cuts=cuts, **note)
+
+
+def count_features(X: Any) -> int:
+    """The numbers in a row or, for sequences, in a step."""
+    return X[0].shape[1] if has_steps(X) else int(np.prod(X.shape[1:]))
 
 
 def cut_name(labels: str, order: str | None) -> str:
@@ -218,12 +234,16 @@ def _flatten(data: Split | SplitData) -> dict[str, np.ndarray]:
             arrays |= {
                 f"{name}.{part}": np.asarray(getattr(matrix, part)) for part in _SPARSE_PARTS
             }
+        elif has_steps(matrix) and matrix.dtype == object:  # of unequal lengths
+            arrays |= {name: pool_steps(matrix), f"{name}.lengths": lengths(matrix)}
         elif matrix is not None:
             arrays[name] = matrix
     return arrays
 
 
 def _matrix(arrays: dict[str, np.ndarray], name: str) -> Any:
+    if f"{name}.lengths" in arrays:
+        return as_rows(np.split(arrays[name], arrays[f"{name}.lengths"].cumsum()[:-1]))
     if f"{name}.shape" not in arrays:
         return arrays.get(name)
     *parts, shape = (arrays[f"{name}.{part}"] for part in _SPARSE_PARTS)

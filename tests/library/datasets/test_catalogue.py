@@ -108,3 +108,22 @@ def test_a_file_of_the_wrong_shape_is_refused(write, tmp_path, monkeypatch):
 def test_a_misspelt_name_gets_the_nearest():
     with pytest.raises(InputError, match="Did you mean 'yeast'"):
         load("yeats")
+
+
+@pytest.mark.parametrize("name", ["qtdb", "jsb", "nottingham", "aras"])
+def test_sequences_are_as_pinned(name, manifest, real_datasets, tmp_path):
+    facts = json.loads((real_datasets / "sequences.json").read_text())[name]
+    data, pins = load(name, folder=tmp_path), [(f["url"], f["sha256"]) for f in facts["files"]]
+    assert [(f.url, f.sha256) for f in catalogue()[name].files] == pins
+    assert (len(data.X_train), len(data.X_test)) == (
+        facts["train_sequences"],
+        facts["test_sequences"],
+    )
+    X, Y = np.concatenate(data.X_train), np.concatenate(data.Y_train)
+    assert (X.shape, Y.shape) == ((len(Y), facts["channels"]), (len(X), facts["labels"]))
+    assert np.unique(X).tolist() == np.unique(Y).tolist() == [0, 1]
+    if "train_positives" in facts:
+        assert Y.sum(axis=0).tolist() == facts["train_positives"]
+    else:  # music, whose labels are the next frame
+        assert len(Y) == facts["train_steps"]
+        np.testing.assert_array_equal(data.X_test[3][1:], data.Y_test[3][:-1])

@@ -72,3 +72,26 @@ def test_a_loader_may_give_groups_and_kinds(study):
 def test_a_loaders_mistake_is_named(study, more, reason):
     with pytest.raises(InputError, match=reason):
         loaded(study, f"{{'X': X, 'Y': Y, {more}}}")
+
+
+SEQUENCES = "[np.full((2 + n % 3, 2), n) for n in range(40)]"
+
+
+@pytest.mark.parametrize("at_steps", [False, True])
+def test_a_loaders_sequences_stay_whole_in_every_cut(study, at_steps):
+    labels = "[np.tile(Y[n], (2 + n % 3, 1)) for n in range(40)]" if at_steps else "Y"
+    data = loaded(study, f"{SEQUENCES}, {labels}")
+    plain, incremental = data.cut("all", None), data.cut("all", None, {"increment": 1}, 3)
+    for cut in plain, plain.holding_out(np.arange(5)), incremental:
+        seen = data.take(cut)
+        assert seen.n_features == 2
+        for x, y in zip([*seen.X_train, *seen.X_test], [*seen.Y_train, *seen.Y_test], strict=True):
+            assert x.tolist() == [[x[0, 0]] * 2] * (2 + x[0, 0] % 3)
+            expected = [name == f"label{x[0, 0] % 2}" for name in seen.label_names]
+            assert y.tolist() == ([expected] * len(x) if at_steps else expected)
+    assert data.take(plain).digest() == SplitData.read(study.root, "mine").take(plain).digest()
+
+
+def test_a_loaders_labels_must_have_the_steps_of_its_sequences(study):
+    with pytest.raises(InputError, match=r"Sequence 1 has 3 steps in the X of own\.load, but 2"):
+        loaded(study, f"{SEQUENCES}, np.zeros((40, 2, 3))")
