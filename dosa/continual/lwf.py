@@ -18,8 +18,11 @@ class LwF(Strategy):
     """Teaches the old labels on the new rows as the old network answered them, keeping no row.
 
     A row's loss gains λ T² times the cross-entropy between σ(z_old / T) and σ(z / T), where z are
-    the old labels' logits. With λ = T = 1, the old network's `soft_labels` are targets of the
-    network's own loss instead. That is the same for ``loss="bce"``, and keeps the fused engine.
+    the old labels' logits. Both networks meet the same dropout. Otherwise the new one would be
+    pushed to make up for the noise, which costs more than the distillation saves.
+
+    With λ = T = 1 and no dropout, the old network's `soft_labels` are targets of the network's own
+    loss instead. That is the same for ``loss="bce"``, and keeps the fused engine.
 
     Parameters
     ----------
@@ -64,13 +67,16 @@ class LwF(Strategy):
     def step(self, step: "Step") -> "Tensor":
         from torch.nn.functional import binary_cross_entropy_with_logits
 
-        outputs = step.run(step.X)
         if not step.n_old:
-            return step.loss(outputs)
+            return super().step(step)
+        outputs, before = step.run_with_old(step.X)
         old, T = np.s_[:, : step.n_old], self.temperature
-        taught = (step.run_old(step.X).logits / T).sigmoid()
+        taught = (before.logits / T).sigmoid()
         errors = binary_cross_entropy_with_logits(outputs.logits[old] / T, taught, reduction="none")
         return step.loss(outputs) + self.strength * T**2 * (errors * step.Y[old].isnan()).sum()
 
     def _has_step(self) -> bool:
-        return (self.strength, self.temperature) != (1, 1) or type(self).step is not LwF.step
+        network = self.estimator
+        is_noisy = "step" in network._task_arguments and (network.dropout or network.input_dropout)
+        is_plain = (self.strength, self.temperature) == (1, 1) and type(self).step is LwF.step
+        return bool(is_noisy) or not is_plain

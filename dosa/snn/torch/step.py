@@ -116,8 +116,12 @@ class Step:
         X : Tensor, ndarray or sparse matrix of shape (rows, features)
             A tensor holds scaled rows, as `X` and `draw` give them. Other rows are scaled first.
         """
-        inputs, masks = self._draws(self._scaled(X)[None])
-        return _watch(self._context.network, inputs, [] if masks is None else list(masks[:, 0]))
+        return _watch(self._context.network, *self._drawn(X))
+
+    def run_with_old(self, X: Any) -> tuple[Outputs, Outputs]:
+        """`run` and `run_old` on the same spikes and dropout, so that only learning parts them."""
+        drawn = self._drawn(X)
+        return _watch(self._context.network, *drawn), _watch(self._context.old_network, *drawn)
 
     def run_together(self, *batches: Any) -> list[Outputs]:
         """`run` on each batch, in a single pass, which is quicker."""
@@ -165,6 +169,10 @@ class Step:
         rows, Y, logits = self._context.on_device(memory)
         chosen = torch.randperm(len(memory), device=self.X.device)[: n_rows or len(self.X)]
         return Recalled(rows[chosen], Y[chosen], logits[chosen])
+
+    def _drawn(self, X: Any) -> tuple[Tensor, list[Tensor]]:
+        inputs, masks = self._draws(self._scaled(X)[None])
+        return inputs, [] if masks is None else list(masks[:, 0])
 
     def _scaled(self, X: Any) -> Tensor:
         if isinstance(X, Tensor):

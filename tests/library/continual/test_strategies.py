@@ -8,14 +8,25 @@ from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from dosa import DOSAClassifier, InputError, SEAClassifier
-from dosa.continual import EWC, L3A, FineTuning, LwF, Replay, class_incremental
+from dosa import DOSAClassifier, InputError, SEAClassifier, load_model, save_model
+from dosa.continual import (
+    EWC,
+    L3A,
+    PRS,
+    DERPlusPlus,
+    FineTuning,
+    LwF,
+    Replay,
+    StatisticsReplay,
+    class_incremental,
+)
 
 X = np.random.default_rng(0).random((120, 6))
 Y = (X[:, :5] > 0.6).astype(int)
 NETWORK = SEAClassifier(n_layers=1, n_neurons=8, loss="mm", n_epochs=6, learning_rate=0.03)
+WRAPPERS = (FineTuning, Replay, LwF, EWC, PRS, DERPlusPlus, StatisticsReplay)
 LEARNERS = [
-    *(wrap(NETWORK, random_state=0) for wrap in (FineTuning, Replay, LwF, EWC)),
+    *(wrap(NETWORK, random_state=0) for wrap in WRAPPERS),
     L3A(n_neurons=32, random_state=0),
 ]
 PROTOCOLS = {
@@ -58,6 +69,14 @@ def test_a_pickle_goes_on_as_the_original_and_a_failed_task_changes_nothing(lear
     with pytest.raises(ValueError, match="features"):
         resumed.fit_task(X[:, :2], Y)
     assert_same(resumed.fit_task(X[80:], Y[80:, 3:]), whole)
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_a_saved_model_goes_on_as_the_original(learner, protocol, tmp_path):
+    tasks = PROTOCOLS[protocol]
+    save_model(learn(learner, tasks=tasks[:2]), tmp_path / "learner.dosa")
+    resumed, (rows, labels) = load_model(tmp_path / "learner.dosa"), tasks[2]
+    assert_same(resumed.fit_task(X[rows], Y[rows][:, labels]), learn(learner, tasks=tasks))
 
 
 def test_fit_forgets_and_the_seed_fixes_every_draw(learner):
@@ -196,12 +215,13 @@ def test_l3a_equals_one_weighted_ridge_regression_on_all_tasks(protocol):
 @pytest.mark.slow
 @parametrize_with_checks(
     [
-        *(
-            wrap(seeded(n_layers=0, n_epochs=40, learning_rate=0.05))
-            for wrap in (FineTuning, Replay, LwF, EWC)
-        ),
+        *(wrap(seeded(n_layers=0, n_epochs=40, learning_rate=0.05)) for wrap in WRAPPERS),
         L3A(n_neurons=64),
-    ]
+    ],
+    expected_failed_checks=lambda model: {
+        f"check_sample_weight_equivalence_on_{kind}_data": "a weighted row meets a batch once"
+        for kind in ("dense", "sparse")
+    },
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
