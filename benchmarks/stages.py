@@ -19,19 +19,19 @@ def profile(model, data):
 
     def run_epoch(trainer, orders, rates):
         nonlocal n_batches
-        size, (order,) = trainer._batch_size, orders
+        size, order = trainer._batch_size, orders.ravel()
         keys = trainer._rng.bit_generator.random_raw(len(order))
-        for batch, rate in enumerate(rates[:, None]):
+        for batch, rate in enumerate(rates.T):
             rows, n_batches = slice(batch * size, (batch + 1) * size), n_batches + 1
-            finish = steps.FINISH if batch == len(rates) - 1 else 0
+            finish = steps.FINISH if batch == rates.size - 1 else 0
             for name in ("call", *STAGES):
                 start, stage = time.process_time(), getattr(steps, name, 0) | finish
                 trainer._run(stage, trainer._works[0], order[rows], keys[rows], rate)
                 seconds[name] += time.process_time() - start
-        return [0.0]
+        return [[0.0]]
 
     one_epoch_a_call = patch("dosa.snn.fused.trainer._MOST_ROWS", 0)
-    with patch.object(FusedTrainer, "run_epoch", run_epoch), one_epoch_a_call:
+    with patch.object(FusedTrainer, "run", run_epoch), one_epoch_a_call:
         start = time.process_time()
         model.fit(data.X_train, data.Y_train)
         rest = time.process_time() - start - seconds.total()

@@ -10,7 +10,7 @@ STEPS, BATCH = 10, 32
 
 
 def fire(u):
-    """A step forwards, and the sigmoid's slope backwards."""
+    """A step forwards, and the sigmoid's gradient backwards."""
     soft = jax.nn.sigmoid(4 * u)
     return (u >= 0) + (soft - jax.lax.stop_gradient(soft))
 
@@ -46,10 +46,10 @@ def batch_loss(parameters, x, y, key):
 def run_epoch(state, x, y, batches, key):
     def adam_step(state, batch):
         (parameters, means, squares, count), (rows, key) = state, batch
-        slopes = jax.grad(batch_loss)(parameters, x[rows], y[rows], key)
+        gradients = jax.grad(batch_loss)(parameters, x[rows], y[rows], key)
         count += 1
-        means = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, means, slopes)
-        squares = jax.tree.map(lambda s, g: 0.999 * s + 0.001 * g * g, squares, slopes)
+        means = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, means, gradients)
+        squares = jax.tree.map(lambda s, g: 0.999 * s + 0.001 * g * g, squares, gradients)
         rate, correction = 1e-3 / (1 - 0.9**count), 1 - 0.999**count
         parameters = jax.tree.map(
             lambda p, m, s: p - rate * m / (jnp.sqrt(s / correction) + 1e-8),

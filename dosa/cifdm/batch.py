@@ -16,7 +16,7 @@ _NORM_MOMENTUM = 0.1
 
 @dataclass
 class Batch:
-    """One pass of some rows through a chain of layers. Arrays are (members, rows, units)."""
+    """One pass of some rows through a chain of layers. Arrays are (seeds, rows, units)."""
 
     arrays: dict[str, Array]
     gradients: dict[str, Array]

@@ -14,9 +14,9 @@ from dosa._utils.checks import check_choice, check_count, check_positive
 from dosa._utils.errors import InputError
 from dosa._utils.state import check_shapes, group_of, join_groups
 from dosa.base import Capabilities, ContinualClassifier, Task, dense_chunks
-from dosa.cifdm.descent import Descent, SeededNetwork, TaskRows
 from dosa.cifdm.network import CountingNetwork, Network
 from dosa.cifdm.steps import Steps
+from dosa.cifdm.trainer import LayerTrainer, SeededNetwork, TaskRows
 
 
 class CIFDMClassifier(ContinualClassifier):
@@ -150,20 +150,20 @@ class CIFDMClassifier(ContinualClassifier):
             else lead.scaler_.extended(task.X, lead.scaling)
         )
         rows = TaskRows(task.X, scaler, lead.device)
-        members = [SeededNetwork(*model._resume()) for model in models]
-        descent = Descent(members, rows, lead.learning_rate, lead.batch_size)
-        steps = Steps(descent, task.Y[:, task.n_old :], lead.n_epochs)
+        seeds = [SeededNetwork(*model._resume()) for model in models]
+        trainer = LayerTrainer(seeds, rows, lead.learning_rate, lead.batch_size)
+        steps = Steps(trainer, task.Y[:, task.n_old :], lead.n_epochs)
         if not first:
             steps.self_train()
         curves = steps.fit_bank() if first else steps.fit_pioneer()
-        for model, member in zip(models, members, strict=True):
-            model.predicting_ = dict(member.network.arrays)
+        for model, seed in zip(models, seeds, strict=True):
+            model.predicting_ = dict(seed.network.arrays)
         # No row is kept, so the merge cannot wait to see whether another task follows.
         if not first:
             steps.merge()
         steps.hand_over()
-        for model, member, curve in zip(models, members, curves / len(rows), strict=True):
-            model.scaler_, model.merged_ = scaler, member.network.arrays
+        for model, seed, curve in zip(models, seeds, curves / len(rows), strict=True):
+            model.scaler_, model.merged_ = scaler, seed.network.arrays
             model.loss_curve_ = curve if first else np.concatenate([model.loss_curve_, curve])
 
     def _refuse_earlier_labels(self, task: Task) -> None:

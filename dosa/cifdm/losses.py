@@ -1,7 +1,7 @@
 """CIFDM's losses, each with its gradient.
 
-`p` holds probabilities and `y` targets in [0, 1], both (members, rows, labels). A loss returns its
-sum over rows and labels for each member, and its gradient with respect to `p`.
+`p` holds probabilities and `y` targets in [0, 1], both (seeds, rows, labels). A loss returns its
+sum over rows and labels for each seed, and its gradient with respect to `p`.
 """
 
 import math

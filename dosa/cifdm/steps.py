@@ -1,4 +1,4 @@
-"""The steps by which CIFDM learns a task, for several members at once."""
+"""The steps by which CIFDM learns a task, for several seeds at once."""
 
 from dataclasses import dataclass, replace
 
@@ -7,7 +7,6 @@ from scipy.special import expit
 
 from dosa._numerics.devices import Array, library_of
 from dosa.cifdm.batch import Batch
-from dosa.cifdm.descent import Descent
 from dosa.cifdm.losses import (
     asymmetric,
     correlation,
@@ -17,6 +16,7 @@ from dosa.cifdm.losses import (
     pairing,
 )
 from dosa.cifdm.network import HEAD_WIDTH
+from dosa.cifdm.trainer import LayerTrainer
 
 _BANK_HEAD = ("bank_hidden", "bank_output")
 _BANK = ("bank_encoder", *_BANK_HEAD)
@@ -29,9 +29,9 @@ _Loss = tuple[Array, Array]  # the value and the gradient
 
 @dataclass(frozen=True)
 class Steps:
-    """`Y` holds the task's own labels. Steps that learn it return their (members, epochs) loss."""
+    """`Y` holds the task's own labels. Steps that learn it return their (seeds, epochs) loss."""
 
-    descent: Descent
+    trainer: LayerTrainer
     Y: np.ndarray
     n_epochs: int
 
@@ -43,7 +43,7 @@ class Steps:
             return _added(asymmetric(p, y), correlation(p, *pairs))
 
         y = self._start_output("bank", self._true_labels())
-        return self.descent.run(_BANK, loss, [y, *pairing(y, 1)], epochs=self.n_epochs, decay=1e-7)
+        return self.trainer.run(_BANK, loss, [y, *pairing(y, 1)], epochs=self.n_epochs, decay=1e-7)
 
     def self_train(self) -> None:
         """The bank learns from its own confident answers on the new rows, if it has any."""
@@ -63,9 +63,9 @@ class Steps:
         confident = (beliefs < 0.01) | (beliefs > 0.9)
         chosen = np.flatnonzero(confident.any(axis=(1, 2))).tolist()
         if chosen:
-            descent = replace(self.descent, members=[self.descent.members[at] for at in chosen])
+            trainer = replace(self.trainer, seeds=[self.trainer.seeds[at] for at in chosen])
             given = [cells[chosen] for cells in (confident, beliefs.round())]
-            descent.run(_BANK, loss, given, epochs=1, decay=1e-8, shuffle=False)
+            trainer.run(_BANK, loss, given, epochs=1, decay=1e-8, shuffle=False)
 
     def fit_pioneer(self) -> np.ndarray:
         """The pioneer learns the new labels, helped by the bank's embedding."""
@@ -76,7 +76,7 @@ class Steps:
 
         y = self._start_output("pioneer", self._true_labels())
         given = [self._embed("bank"), y, *pairing(y, _LATER_POSITIVE_WEIGHT)]
-        return self.descent.run(_PIONEER, loss, given, epochs=self.n_epochs, decay=0)
+        return self.trainer.run(_PIONEER, loss, given, epochs=self.n_epochs, decay=0)
 
     def merge(self) -> None:
         """The bank takes over the new labels: first its head, then its encoder, then both."""
@@ -92,11 +92,11 @@ class Steps:
         y = self._start_output("bank", old_and_new)
         targets = [y, *pairing(y, _LATER_POSITIVE_WEIGHT)]
         given = [pioneer, bank, *targets]
-        self.descent.run(_FUSION + _BANK_HEAD, fusion_loss, given, epochs=self.n_epochs, decay=0)
-        embeddings = zip(self.descent.members, pioneer, bank, strict=True)
-        fused = np.stack([member.network.fuse(new, old) for member, new, old in embeddings])
+        self.trainer.run(_FUSION + _BANK_HEAD, fusion_loss, given, epochs=self.n_epochs, decay=0)
+        embeddings = zip(self.trainer.seeds, pioneer, bank, strict=True)
+        fused = np.stack([seed.network.fuse(new, old) for seed, new, old in embeddings])
         self._imitate("bank", fused, epochs=15)
-        self.descent.run(_BANK, bank_loss, targets, epochs=self.n_epochs, decay=1e-7)
+        self.trainer.run(_BANK, bank_loss, targets, epochs=self.n_epochs, decay=1e-7)
 
     def hand_over(self) -> None:
         """The pioneer's encoder will start the next task near the bank's."""
@@ -106,27 +106,27 @@ class Steps:
         def loss(batch: Batch, wanted: Array) -> _Loss:
             return mean_square(batch.encode(side), wanted)
 
-        self.descent.run([f"{side}_encoder"], loss, [embedding], epochs=epochs, decay=1e-7)
+        self.trainer.run([f"{side}_encoder"], loss, [embedding], epochs=epochs, decay=1e-7)
 
     def _start_output(self, side: str, targets: np.ndarray) -> np.ndarray:
         """Replace a head's output layer by one that fits `targets`, and return these."""
-        for member in self.descent.members:
-            member.network.draw_layer(f"{side}_output", HEAD_WIDTH, targets.shape[-1], member.rng)
+        for seed in self.trainer.seeds:
+            seed.network.draw_layer(f"{side}_output", HEAD_WIDTH, targets.shape[-1], seed.rng)
         return targets
 
     def _true_labels(self) -> np.ndarray:
-        return np.stack([self.Y] * len(self.descent.members))
+        return np.stack([self.Y] * len(self.trainer.seeds))
 
     def _embed(self, side: str) -> np.ndarray:
         blocks = [
-            np.stack([member.network.encode(side, chunk) for member in self.descent.members])
-            for chunk in self.descent.rows.chunks()
+            np.stack([seed.network.encode(side, chunk) for seed in self.trainer.seeds])
+            for chunk in self.trainer.rows.chunks()
         ]
         return np.concatenate(blocks, axis=1)
 
     def _bank_beliefs(self, embeddings: np.ndarray) -> np.ndarray:
-        pairs = zip(self.descent.members, embeddings, strict=True)
-        return expit(np.stack([member.network.logits("bank", rows) for member, rows in pairs]))
+        pairs = zip(self.trainer.seeds, embeddings, strict=True)
+        return expit(np.stack([seed.network.logits("bank", rows) for seed, rows in pairs]))
 
 
 def _merge_loss(p: Array, y: Array, *pairs: Array) -> _Loss:

@@ -1,7 +1,8 @@
 """Gradient descent on several CIFDM networks as one batched model.
 
-Arrays have the member as their first axis. Members share no weight, and Adam works element by
-element, so each trains as if it were alone. NumPy computes on the CPU, and torch on a GPU.
+Arrays have the seed as their first axis. Seeds share no weight, and Adam works element by element,
+so each trains as if it were alone. NumPy computes on the CPU, and torch on a GPU. CIFDM stays off
+the open torch loop, which takes about three times as long on these small layers.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -43,10 +44,10 @@ class TaskRows:
 
 
 @dataclass(frozen=True)
-class Descent:
-    """Trains layers of the members' networks on one task's rows."""
+class LayerTrainer:
+    """Trains layers of the seeds' networks on one task's rows."""
 
-    members: Sequence[SeededNetwork]
+    seeds: Sequence[SeededNetwork]
     rows: TaskRows
     learning_rate: float
     batch_size: int
@@ -62,9 +63,9 @@ class Descent:
         decay: float,
         shuffle: bool = True,
     ) -> np.ndarray:
-        """Minimise ``loss(batch, *given)`` with a new Adam; return its (members, epochs) sums.
+        """Minimise ``loss(batch, *given)`` with a new Adam; return its (seeds, epochs) sums.
 
-        `given` holds (members, rows, units) arrays, of which `loss` receives the batch's rows.
+        `given` holds (seeds, rows, units) arrays, of which `loss` receives the batch's rows.
         It returns its value and its gradient by the batch's last output.
         """
         device, start = self.rows.device, self._stacked(layers)
@@ -73,7 +74,7 @@ class Descent:
         arrays = {name: upload(start[name], device) for name in start.keys() - trained.keys()}
         arrays |= adam.weights
         given = [upload(array.reshape(-1, array.shape[-1]), device) for array in given]
-        sums = upload(np.zeros((epochs, len(self.members)), np.float32), device)
+        sums = upload(np.zeros((epochs, len(self.seeds)), np.float32), device)
         for epoch_sum in sums:
             for batch, batch_given in self._batches(arrays, adam.gradients, given, shuffle):
                 if "norm" in layers and batch.index.shape[1] == 1:
@@ -97,7 +98,7 @@ class Descent:
             for name in sorted(arrays)
             if name.endswith(("encoder.bias", "hidden.bias"))
         }
-        flat_order = order + upload(np.arange(len(self.members))[:, None] * n_rows, device)
+        flat_order = order + upload(np.arange(len(self.seeds))[:, None] * n_rows, device)
         shuffled = [take_rows(array, flat_order) for array in given]
         ones = upload(np.ones((1, n_rows), np.float32), device)
         for start in range(0, n_rows, self.batch_size):
@@ -107,7 +108,7 @@ class Descent:
             yield batch, [array[own] for array in shuffled]
 
     def _draw(self, draw: Callable[[np.random.Generator], np.ndarray]) -> Array:
-        return upload(np.stack([draw(member.rng) for member in self.members]), self.rows.device)
+        return upload(np.stack([draw(seed.rng) for seed in self.seeds]), self.rows.device)
 
     def _draw_dropout(self, width: int) -> Array:
         kept = self._draw(lambda rng: rng.random((len(self.rows), width), np.float32) >= _DROPOUT)
@@ -115,8 +116,8 @@ class Descent:
 
     def _stacked(self, layers: Sequence[str]) -> dict[str, np.ndarray]:
         return {
-            name: np.stack([np.atleast_2d(member.network.arrays[name]) for member in self.members])
-            for name in sorted(self.members[0].network.arrays)
+            name: np.stack([np.atleast_2d(seed.network.arrays[name]) for seed in self.seeds])
+            for name in sorted(self.seeds[0].network.arrays)
             if name.partition(".")[0] in layers
         }
 
@@ -125,7 +126,7 @@ class Descent:
             raise FloatingPointError(
                 "CIFDM's training diverged. Scale the features, or lower learning_rate."
             )
-        for number, member in enumerate(self.members):
-            arrays = member.network.arrays
+        for number, seed in enumerate(self.seeds):
+            arrays = seed.network.arrays
             for name, stacked in trained.items():
                 arrays[name] = stacked[number].reshape(arrays[name].shape).copy()

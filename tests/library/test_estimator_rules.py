@@ -161,9 +161,11 @@ def test_a_later_task_cannot_flip_the_positive_class(model):
 
 @every_continual
 def test_a_feature_that_was_constant_counts_in_a_later_task(model):
+    # At this learning rate the scores of `fmm` collapse to noise around 0, whatever the features.
+    model.set_params(**{name: "mm" for name in model.get_params() if name.endswith("loss")})
     model.fit_task(X * [1, 1, 1, 0], Y).fit_task(X, X[:, 3:] > 0.5)
     high, low = (model.decision_function(np.c_[X[:, :3], np.full(len(X), v)]) for v in (0.9, 0.1))
-    assert (high[:, 3] > low[:, 3]).mean() > 0.7
+    assert (high[:, 3] > low[:, 3]).mean() > 0.85
 
 
 @every

@@ -13,7 +13,7 @@ POSITIVE, NEGATIVE = torch.tensor([[0.5, 0.2]]), torch.tensor([[0.1, -0.3]])
 
 
 def evaluate(name, positive=POSITIVE, negative=NEGATIVE, targets=TARGETS):
-    """The value, the slope in the confidence, and the module."""
+    """The value, the gradient in the confidence, and the module."""
     loss = get_loss(name)
     loss.start_task(targets > 0)
     positive = positive.clone().requires_grad_()
@@ -26,7 +26,7 @@ FACTORS = math.exp(0.6) + math.exp(1.5)
 
 
 @pytest.mark.parametrize(
-    ("name", "value", "slopes", "trains_margin"),
+    ("name", "value", "gradients", "trains_margin"),
     [
         ("mm", 2.61, [-1.2, -3], False),
         ("mm_trained", 2.61, [-1.2, -3], True),
@@ -37,12 +37,12 @@ FACTORS = math.exp(0.6) + math.exp(1.5)
         ("fmm_row", FACTORS * 2.61, [-1.2 * FACTORS, -3 * FACTORS], True),
     ],
 )
-def test_margin_losses_match_a_worked_example(name, value, slopes, trains_margin):
-    found, found_slopes, loss = evaluate(name)
+def test_margin_losses_match_a_worked_example(name, value, gradients, trains_margin):
+    found, found_gradients, loss = evaluate(name)
     assert found == pytest.approx(value, rel=1e-6)
-    assert found_slopes == pytest.approx(slopes, rel=1e-6)
+    assert found_gradients == pytest.approx(gradients, rel=1e-6)
     if trains_margin:
-        assert (-loss.margins.grad).tolist() == pytest.approx(slopes, rel=1e-6)
+        assert (-loss.margins.grad).tolist() == pytest.approx(gradients, rel=1e-6)
     else:
         assert loss.margins.grad is None
 
@@ -55,11 +55,17 @@ def test_cross_entropies_match_torch():
     assert evaluate("focal")[0] == pytest.approx(focal, rel=1e-3)
 
 
-def test_the_printed_loss_stays_finite_and_keeps_a_slope_with_many_labels():
+def test_the_asymmetric_loss_matches_a_worked_example():
+    """The positive cell has p = 0.6, and the negative one p = 0.625, so q = 0.575."""
+    expected = -math.log(0.6) - 0.575**4 * math.log(1 - 0.575)
+    assert evaluate("asl")[0] == pytest.approx(expected, rel=1e-3)
+
+
+def test_the_printed_loss_stays_finite_and_keeps_a_gradient_with_many_labels():
     ones = torch.ones(1, 200)
-    value, slopes, _ = evaluate("mm_exp", -ones, ones, ones)
+    value, gradients, _ = evaluate("mm_exp", -ones, ones, ones)
     assert math.isfinite(value)
-    assert -1e18 < slopes[0] < 0
+    assert -1e18 < gradients[0] < 0
 
 
 def test_the_importance_factor_has_a_floor():

@@ -103,7 +103,7 @@ def _own_backbone(settings: NetworkSettings) -> nn.Module:
 
 
 def _flatten_features(x: Tensor) -> Tensor:
-    return x.flatten(2) if x.ndim > 3 else x
+    return x.flatten(2) if isinstance(x, Tensor) and x.ndim > 3 else x
 
 
 def _neuron(settings: NetworkSettings) -> nn.Module:

@@ -3,8 +3,9 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
@@ -122,6 +123,7 @@ def test_per_task_takes_the_models_own_predictions():
     np.testing.assert_array_equal(learner.predict(X)[:, 0], alone.predict(X))
     assert not learner.capabilities().signed_scores
     assert PerTask(EveryLabel()).capabilities().signed_scores
+    assert not hasattr(PerTask(MultiOutputClassifier(RidgeClassifier())), "decision_function")
 
 
 @pytest.mark.parametrize("labels", [Y, Y[:, :1], np.column_stack([Y[:, 0], np.zeros(90, int)])])

@@ -28,25 +28,25 @@ def test_learns_a_single_task(make_tasks):
 
 def test_seeds_trained_together_agree_with_separate_fits(make_tasks):
     tasks = make_tasks(80)
-    members = [CIFDMClassifier(n_epochs=3, random_state=seed) for seed in range(3)]
+    models = [CIFDMClassifier(n_epochs=3, random_state=seed) for seed in range(3)]
     for X, Y in tasks:
-        MultiLabelClassifier.fit_together(members, X, Y, afresh=False)
-    together = [member.decision_function(X) for member in members]
+        MultiLabelClassifier.fit_together(models, X, Y, afresh=False)
+    together = [model.decision_function(X) for model in models]
     for seed, scores in enumerate(together):
         alone = stream(tasks, random_state=seed)
-        np.testing.assert_allclose(members[seed].loss_curve_, alone.loss_curve_, rtol=1e-3)
+        np.testing.assert_allclose(models[seed].loss_curve_, alone.loss_curve_, rtol=1e-3)
         # A bias before a batch norm has only rounding for a gradient, which Adam blows up.
         np.testing.assert_allclose(scores, alone.decision_function(X), atol=1e-2)
     assert np.abs(together[0] - together[1]).max() > 0.05
 
 
-def test_only_the_confident_members_train_on_their_own_answers(make_tasks):
+def test_only_the_confident_seeds_train_on_their_own_answers(make_tasks):
     first, second = make_tasks(30, labels=(2, 1))
-    members = [stream([first], random_state=seed) for seed in range(2)]
-    members[1].merged_["bank_output.bias"] = np.float32([5, 0])
-    before = [member.merged_["bank_encoder.weight"] for member in members]
-    MultiLabelClassifier.fit_together(members, *second, afresh=False)
-    after = [member.predicting_["bank_encoder.weight"] for member in members]
+    models = [stream([first], random_state=seed) for seed in range(2)]
+    models[1].merged_["bank_output.bias"] = np.float32([5, 0])
+    before = [model.merged_["bank_encoder.weight"] for model in models]
+    MultiLabelClassifier.fit_together(models, *second, afresh=False)
+    after = [model.predicting_["bank_encoder.weight"] for model in models]
     assert [np.array_equal(*pair) for pair in zip(before, after, strict=True)] == [True, False]
 
 

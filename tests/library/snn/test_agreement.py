@@ -223,7 +223,7 @@ def test_the_spikingjelly_form_gives_the_models_scores():
     assert_close(model.decision_function(X), (positive - negative).detach(), "scores")
 
 
-def test_the_torch_encoder_fires_at_the_given_rates_with_a_stream_for_each_member():
+def test_the_torch_encoder_fires_at_the_given_rates_with_a_stream_for_each_seed():
     rates = torch.tensor([0, 1, 0.01, 0.3, 0.9])
     words = KeyedWords(torch.tensor([0, 1, 0]))
     spikes = encode(DOSAClassifier()._settings(), rates.expand(3, 5001, 5), words)

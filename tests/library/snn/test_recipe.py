@@ -34,8 +34,9 @@ def test_keywords_override_the_recipe_and_the_constructor_stays_the_papers():
     assert not hasattr(DOSAClassifier(), "predict_proba")
 
 
-def test_probabilities_are_near_the_true_ones():
-    model = small(threshold_folds=0, input_dropout=0.1, batch_size=128).fit(X, Y)
+@pytest.mark.parametrize("engine", ["fused", "torch"])
+def test_probabilities_are_near_the_true_ones(engine):
+    model = small(engine=engine, threshold_folds=0, input_dropout=0.1, batch_size=128).fit(X, Y)
     error = np.abs(model.predict_proba(X) - CHANCES).mean()
     assert error < 0.6 * np.abs(CHANCES.mean(axis=0) - CHANCES).mean()
 
