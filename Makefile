@@ -10,7 +10,7 @@ ifneq ($(wildcard ../shared/datasets),)
 export DOSA_DATA_MIRROR ?= $(abspath ../shared/datasets)
 endif
 
-.PHONY: all paper extended benchmark ui gpu test test-all test-versions test-lowest test-highest lint lock
+.PHONY: all paper extended benchmark ui gpu docs test test-all test-versions test-lowest test-highest lint lock
 
 all: $(READY)  ## the default studies, from the data to reports/index.html
 	$(VENV)/bin/dvc repro
@@ -24,6 +24,10 @@ ui: $(READY)  ## MLflow's UI with one worker
 
 gpu: $(READY)  ## check this machine's GPU; see docs/gpu.md
 	$(VENV)/bin/python benchmarks/gpu.py
+
+docs: $(READY)  ## the manual, as build/site/index.html; a broken link fails
+	$(VENV)/bin/python docs/gather_pages.py
+	$(VENV)/bin/zensical build --clean --strict
 
 test: $(READY)
 	$(VENV)/bin/pytest --numprocesses auto -m "not slow"

@@ -76,6 +76,8 @@ class MarginLoss(_LabelLoss):
         and subtract b / √π for each cell, so that a trained margin cannot collapse.
     initial_margin : float, default=1.0
 
+    Examples
+    --------
     >>> loss, targets = MarginLoss(), torch.tensor([[1.0, -1.0]])
     >>> loss.start_task(targets > 0)
     >>> round(loss(torch.tensor([[0.5, 0.2]]), torch.tensor([[0.1, -0.3]]), targets).item(), 4)

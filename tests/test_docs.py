@@ -1,4 +1,4 @@
-"""The examples and the Python in the README and docs run, and links lead somewhere."""
+"""The examples and the Python in the README and docs run, and the site lists every page."""
 
 import re
 import runpy
@@ -9,7 +9,7 @@ import pytest
 from dosa import InputError
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]  # the tutorials have their own tests
 BLOCK = re.compile(r"(?<!<!-- not run -->\n)^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
@@ -38,7 +38,9 @@ def test_a_pages_python_runs(page, tmp_path, monkeypatch):
         raise
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name_of)
-def test_a_pages_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_every_page_is_in_the_sites_navigation():
+    listed = re.findall(r"[\w./-]+\.md", (ROOT / "mkdocs.yml").read_text())
+    pages = [page.relative_to(ROOT / "docs").as_posix() for page in ROOT.glob("docs/**/*.md")]
+    assert sorted(page for page in listed if not page.startswith("reference/")) == sorted(
+        ["index.md", *pages]
+    )

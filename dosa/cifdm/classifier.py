@@ -87,7 +87,7 @@ class CIFDMClassifier(ContinualClassifier):
         self.random_state = random_state
 
     def count_operations(self, X: ArrayLike) -> dict[str, float]:
-        """The counts of `dosa.cost`, of the layers that predict. Scaling a feature counts once."""
+        """What the predicting layers spend on the average row. Scaling a feature counts once."""
         check_is_fitted(self)
         rows = self._check_rows(X, reset=False)
         counter = CountingNetwork(self.predicting_)

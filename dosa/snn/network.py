@@ -25,6 +25,8 @@ class DualOutputHead(nn.Module):
     readout : {"mean", "last"}, default="mean"
         "last" takes tanh of the last potential alone, over what a steady input of 1 would reach.
 
+    Examples
+    --------
     >>> positive, negative = DualOutputHead(20, 3)(torch.ones(10, 32, 20))
     >>> positive.shape
     torch.Size([32, 3])

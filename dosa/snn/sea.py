@@ -34,6 +34,8 @@ class SEAClassifier(DOSAClassifier, ContinualClassifier):
     and it trains on both kinds of label. A label may come back, and a NaN in `Y` is an unknown
     cell: predicted if its label is old, left out of the loss if it is new.
 
+    It also has the parameters and attributes of `DOSAClassifier`, with no hidden layer by default.
+
     Parameters
     ----------
     old_labels : {"hard", "soft", "ignore", "negative"}, default="hard"
@@ -41,9 +43,6 @@ class SEAClassifier(DOSAClassifier, ContinualClassifier):
         its `soft_labels`, none, or 0.
     freeze_old : bool, default=False
         Train only the new labels' output weights and margins.
-
-    The other parameters and the attributes are those of `DOSAClassifier`, with no hidden layer
-    by default.
 
     Examples
     --------

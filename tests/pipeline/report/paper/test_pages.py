@@ -23,7 +23,7 @@ def extended(invent, tables):
         )
 
     studies = ["default", "choices", "label_order", "outputs", "future_work"]
-    studies += ["plus_ablation", "plus_task_ablation", "recipe_ablation"]
+    studies += ["plus_ablation", "plus_task_ablation", "recipe_ablation", "benchmark_incremental"]
     report = outline(invent(wrong, run=studies, seeds=[0], test_rows=40))
     return report, tables(report)
 
@@ -41,9 +41,12 @@ def test_the_docs_ask_only_for_what_an_extended_run_gives(extended, blocks):
     report, found = extended
     given = {f"tables/{name}.md" for name in found}
     given |= {f"figures/{name}.png" for name in blocks(report, Figure)}
-    page = (Path(__file__).parents[4] / "docs" / "results.md").read_text("utf-8")
-    asked = set(re.findall(r"<!-- report: (\w+/\S+) -->", page))
-    assert "tables/ledger.md" in asked
+    root = Path(__file__).parents[4]
+    text = "".join(
+        page.read_text("utf-8") for page in [root / "README.md", *root.glob("docs/*.md")]
+    )
+    asked = set(re.findall(r"<!-- report: (\w+/\S+) -->", text))
+    assert {"tables/ledger.md", "figures/overview.png"} <= asked
     assert asked <= given
 
 
