@@ -31,9 +31,11 @@ __all__ = [
     "macro_f1",
     "mean_average_precision",
     "micro_f1",
+    "negative_log_likelihood",
     "ranking_loss",
     "roc_auc",
     "subset_accuracy",
+    "top_label_accuracy",
     "weighted_f1",
 ]
 

@@ -238,7 +238,7 @@ class OwnMetric(Block):
     """A user's metric. Its import path may stand alone."""
 
     function: Name
-    takes: Literal["predictions", "scores"] | None = None
+    takes: Literal["predictions", "scores", "probabilities"] | None = None
 
 
 def _as_metric(given: Any) -> Any:

@@ -90,7 +90,8 @@ def test_a_single_column_is_one_label_not_two_classes(name):
 def test_any_spelling_and_order_of_the_labels_scores_alike(name):
     score = getattr(metrics, name)
     expected = score(TRUTH, PREDICTED)
-    np.testing.assert_array_equal(score(2 * TRUTH - 1, 2 * PREDICTED - 1), expected)
+    signed = PREDICTED if name == "negative_log_likelihood" else 2 * PREDICTED - 1  # no probability
+    np.testing.assert_array_equal(score(2 * TRUTH - 1, signed), expected)
     np.testing.assert_array_equal(score(np.where(TRUTH, "TRUE", "FALSE"), PREDICTED), expected)
     truth, predicted = pd.DataFrame(TRUTH, columns=[*"abc"]), pl.DataFrame(PREDICTED, [*"abc"])
     np.testing.assert_array_equal(score(truth, predicted.select(*"cab")), expected)

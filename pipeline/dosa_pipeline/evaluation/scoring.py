@@ -37,7 +37,8 @@ def score_fit(
     fit: FitResult, split: SplitFacts, *, continual: bool, own_metrics: list[Metric]
 ) -> list[Score]:
     """All that is defined for this fit."""
-    truth, predicted, _ = final = _answers(fit, split, len(split.task_labels))
+    truth, answers = final = _answers(fit, split, len(split.task_labels))
+    predicted = answers["predictions"]
     label_f1 = metrics.label_f1(truth, predicted)
     overall = list(_measure(BUILT_IN, *final))
     scores = [
@@ -104,20 +105,19 @@ def _scored_tasks(fit: FitResult, split: SplitFacts) -> list[int]:
 
 def _answers(
     fit: FitResult, split: SplitFacts, after: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    """Truth, predictions and scores after a task, on the labels so far and the protocol's rows."""
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The truth and each kind of answer after a task, on the labels so far and its test rows."""
     rows, at = split.test_rows[after - 1], after - 1 - len(split.task_labels)
-    predicted = fit.predictions[at][rows]
-    truth = split.Y_test[rows, : predicted.shape[1]]
-    return truth, predicted, None if fit.scores is None else fit.scores[at][rows]
+    kinds = ("predictions", "scores", "probabilities")
+    found = {kind: each[at][rows] for kind in kinds if (each := getattr(fit, kind))}
+    return split.Y_test[rows, : found["predictions"].shape[1]], found
 
 
 def _measure(
-    chosen: list[Metric], truth: np.ndarray, predicted: np.ndarray, scores: np.ndarray | None
+    chosen: list[Metric], truth: np.ndarray, found: dict[str, np.ndarray]
 ) -> Iterator[Score]:
     for metric in chosen:
-        answers = scores if metric.takes_scores else predicted
-        if answers is None:
+        if (answers := found.get(metric.takes)) is None:
             continue
         if metric in BUILT_IN:
             yield Score(metric.name, metric.measure(truth, answers))
@@ -164,6 +164,9 @@ def _of_training(fit: FitResult, split: SplitFacts) -> Iterator[Score]:
     if {"parameters", "accumulates", "multiply_accumulates"} <= fit.cost.keys():
         yield Score("energy_pj", energy_pj(fit.cost))
         yield Score("energy_with_memory_pj", energy_pj(fit.cost, memory=True))
+        if split.sequences:
+            operations = fit.cost["accumulates"] + fit.cost["multiply_accumulates"]
+            yield Score("operations_per_step", operations / split.sequences.mean_steps)
 
 
 def _by_task(fit: FitResult, split: SplitFacts) -> Iterator[Score]:
@@ -171,7 +174,8 @@ def _by_task(fit: FitResult, split: SplitFacts) -> Iterator[Score]:
     first = last + 1 - len(fit.predictions)
     table = np.full((last, last), np.nan)  # [after task, task]
     for after in _scored_tasks(fit, split):
-        f1 = metrics.label_f1(*_answers(fit, split, after)[:2])
+        truth, answers = _answers(fit, split, after)
+        f1 = metrics.label_f1(truth, answers["predictions"])
         for task, own in enumerate(np.split(f1, ends[: after - 1]), 1):
             table[after - 1, task - 1] = own.mean()
             yield Score("task_macro_f1", own.mean(), after, task)

@@ -7,6 +7,7 @@ import traceback
 from bdb import BdbQuit
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
+from copy import deepcopy
 from inspect import Parameter, signature
 from pickle import PickleBuffer, PicklingError
 from typing import Any
@@ -14,6 +15,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from dosa._numerics.sequences import has_steps, map_steps, pool_steps, take_labels
 from dosa._utils import foreign
 from dosa._utils.errors import InputError
 from dosa._utils.imports import import_object
@@ -21,6 +23,7 @@ from dosa_pipeline.execution.stopwatch import Stopwatch
 from dosa_pipeline.planning.jobs import Job
 from dosa_pipeline.planning.specs import EstimatorSpec
 from dosa_pipeline.storage.failures import Failure, FailureKind
+from dosa_pipeline.storage.split_facts import shown_sequence
 from dosa_pipeline.storage.splits import Split
 from dosa_pipeline.storage.store import FitResult
 
@@ -71,14 +74,16 @@ def fit(
             _learn(models, X, Y, facts, job.by_task, job.spec.seeds_together)
         for model, answers, stopwatch in zip(models, history, predicting, strict=True):
             size, stopwatch.seconds = _pickled_size(model), 0.0
-            answers.append((*_answer(model, split.X_test, n_known, stopwatch), size))
+            answers.append((*_answer(model, split, n_known, stopwatch), size))
     fitted = []
     for model, answers, stopwatch in zip(models, history, predicting, strict=True):
-        predictions, scores, reasons, sizes = map(list, zip(*answers, strict=True))
+        predictions, scores, reasons, shares, sizes = map(list, zip(*answers, strict=True))
         result = FitResult(
             predictions=predictions,
             scores=None if any(reasons) else scores,
             no_ranking=next(filter(None, reasons), None),
+            probabilities=None if any(each is None for each in shares) else shares,
+            spikes=_spikes(model, split),
             loss_curve=_curve(model, "loss_curve_", ndim=1),
             margins=_curve(model, "margins_", ndim=1),
             margin_curve=_curve(model, "margin_curve_", ndim=2),
@@ -103,26 +108,27 @@ def _seed_globals(seed: int) -> None:
 
 def _tasks(
     split: Split, spec: EstimatorSpec, by_task: bool
-) -> Iterator[tuple[Any, np.ndarray, dict[str, Any], int]]:
+) -> Iterator[tuple[Any, Any, dict[str, Any], int]]:
     """Each task's rows, the labels that it shows, what is known of both, and the labels so far."""
     n_known = 0
     for task in split.tasks:
         n_known += len(task.labels)
         shown = np.arange(n_known) if spec.sees == "old_labels" else task.labels
-        Y = split.Y_train[np.ix_(task.rows, shown)]
-        if not (spec.takes_unknown_cells and np.isnan(Y).any()):
-            Y = (Y == 1).astype(int)
+        Y = take_labels(split.Y_train[task.rows], shown)
+        if not (spec.takes_unknown_cells and np.isnan(pool_steps(Y)).any()):
+            Y = map_steps(lambda cells: (cells == 1).astype(int), Y)
         facts = {
             "labels": [split.label_names[at] for at in shown],
             "feature_kinds": split.feature_kinds,
             "groups": None if split.groups_train is None else split.groups_train[task.rows],
             "other_rows": split.other_rows if by_task else None,
         }
-        yield split.X_train[task.rows], Y, facts, n_known
+        X = split.X_train[task.rows]  # a copy, but not of the sequences in an object array
+        yield deepcopy(X) if X.dtype == object else X, Y, facts, n_known
 
 
 def _learn(
-    models: list[Any], X: Any, Y: np.ndarray, facts: dict[str, Any], by_task: bool, together: bool
+    models: list[Any], X: Any, Y: Any, facts: dict[str, Any], by_task: bool, together: bool
 ) -> None:
     alone = [model.fit_task if by_task else model.fit for model in models]
     if not together:
@@ -137,20 +143,29 @@ def _learn(
 
 
 def _answer(
-    model: Any, X: Any, n_labels: int, stopwatch: Stopwatch
-) -> tuple[np.ndarray, np.ndarray | None, str | None]:
-    """Predictions, and ranking scores or else the reason why there are none."""
+    model: Any, split: Split, n_labels: int, stopwatch: Stopwatch
+) -> tuple[np.ndarray, np.ndarray | None, str | None, np.ndarray | None]:
+    """Predictions, ranking scores or else the reason why there are none, and any probabilities."""
+    question, per_step = (model, split.X_test, n_labels), has_steps(split.Y_test)
     is_signed = hasattr(model, "capabilities") and model.capabilities().signed_scores
-    scores = reason = None
+    scores = reason = shares = None
     try:
         with stopwatch.running() if is_signed else nullcontext():
-            scores = foreign.ranking_scores(model, X, n_labels)
+            scores = foreign.ranking_scores(*question, per_step=per_step)
     except foreign.NoRankingError as error:
         reason = str(error)
+    with suppress(foreign.NoRankingError):
+        shares = foreign.probabilities(*question, per_step=per_step)
     if scores is not None and is_signed:
-        return scores > 0, scores, None
+        return scores > 0, scores, None, shares
     with stopwatch.running():
-        return foreign.predictions(model, X, n_labels), scores, reason
+        return foreign.predictions(*question, per_step=per_step), scores, reason, shares
+
+
+def _spikes(model: Any, split: Split) -> np.ndarray | None:
+    if not (has_steps(split.X_test) and callable(getattr(model, "spikes", None))):
+        return None
+    return np.asarray(model.spikes(shown_sequence(split)[None].copy())[0], bool)
 
 
 def _curve(model: Any, attribute: str, *, ndim: int) -> np.ndarray | None:
@@ -168,7 +183,7 @@ def _pickled_size(model: Any) -> int | None:
 
 
 def _cost(model: Any, X: Any) -> dict[str, float]:
-    counts = model.count_operations(X.copy()) if hasattr(model, "count_operations") else {}
+    counts = model.count_operations(deepcopy(X)) if hasattr(model, "count_operations") else {}
     return {name: float(count) for name, count in counts.items()}
 
 

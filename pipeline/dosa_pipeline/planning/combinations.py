@@ -16,7 +16,7 @@ from dosa_pipeline.planning.methods import (
     import_callable,
     plain,
 )
-from dosa_pipeline.planning.metrics import MORE_IS_BETTER, import_metrics
+from dosa_pipeline.planning.metrics import LESS_IS_BETTER, MORE_IS_BETTER, import_metrics
 from dosa_pipeline.planning.plan import Combination
 from dosa_pipeline.planning.spaces import at_bound, with_point
 
@@ -153,7 +153,7 @@ def _check_references(settings: Settings) -> None:
             with _blaming(f"studies.{name}.metrics.{metric}"):
                 import_callable(own.function)
                 import_metrics({metric: own.model_dump()})
-        ranking = [*MORE_IS_BETTER, *study.metrics]
+        ranking = [*MORE_IS_BETTER, *LESS_IS_BETTER, *study.metrics]
         check_known(f"studies.{name}.headline", [study.headline], ranking)
         if study.tune:
             check_known(f"studies.{name}.tune.metric", [study.tune.metric], ranking)

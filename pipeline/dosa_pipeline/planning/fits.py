@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from dosa._numerics.sequences import sequence_labels
 from dosa._utils.errors import InputError
 from dosa.datasets.splitting import stratified_folds, stratified_split
 from dosa_pipeline.config import Tuning, refusal
@@ -26,7 +26,8 @@ def folds(data: SplitData, each: Combination, tune: Tuning) -> list[Cut]:
     A fold's tasks are formed from the rows that it keeps, so it may lack a rare label or a task.
     """
     cut = data.cut(*each.cut)
-    Y = data.Y_train[np.ix_(cut.rows, cut.labels)]
+    by_row = sequence_labels(data.Y_train)
+    Y = by_row[np.ix_(cut.rows, cut.labels)]
     groups = None if data.groups_train is None else data.groups_train[cut.rows]
     if tune.folds:
         splits = stratified_folds(Y, tune.folds, seed=tune.seed, groups=groups)
@@ -36,7 +37,7 @@ def folds(data: SplitData, each: Combination, tune: Tuning) -> list[Cut]:
     for _, held_out in splits:
         fold, tasks = cut.holding_out(held_out), []
         for task in (task for task in fold.tasks if len(task.rows)):
-            has_positive = (data.Y_train[np.ix_(task.rows, task.labels)] == 1).any(axis=0)
+            has_positive = (by_row[np.ix_(task.rows, task.labels)] == 1).any(axis=0)
             tasks.append(replace(task, labels=task.labels[has_positive]) if each.tasks else task)
         found.append(replace(fold, tasks=tasks))
     return found
@@ -92,7 +93,7 @@ class Fits:
 
     def _job(self, name: str, each: Combination, cut: Cut, fits: dict[int, str]) -> Job:
         X = self.data[each.dataset].X_train
-        n_features = X.nnz // X.shape[0] if sparse.issparse(X) else int(np.prod(X.shape[1:]))
+        n_features = (sum(row.size for row in X) if X.dtype == object else X.size) // X.shape[0]
         # A rough guess at a fit's time, which only orders the queue and paces the progress bar.
         per_row = n_features + 100 if each.spec.compiles else 3 * (n_features + 1000)
         return Job(

@@ -21,7 +21,10 @@ MORE_IS_BETTER = (
     "subset_accuracy",
     "mean_average_precision",
     "roc_auc",
+    "top_label_accuracy",
 )
+LESS_IS_BETTER = ("hamming_loss", "ranking_loss", "negative_log_likelihood")
+OF_PROBABILITIES = ("negative_log_likelihood", "top_label_accuracy")
 # Names of the second argument that leave no doubt.
 _PLAIN_NAMES = ("y_pred", "predictions", "scores", "y_score", "y_scores")
 _LIKE_SCORES = re.compile("score|prob|logit|confidence")
@@ -29,11 +32,11 @@ _LIKE_SCORES = re.compile("score|prob|logit|confidence")
 
 @dataclass(frozen=True)
 class Metric:
-    """``function(Y_true, Y_pred)`` or ``function(Y_true, scores)``."""
+    """``function(Y_true, answers)``. What it `takes` is the name of a field of `FitResult`."""
 
     name: str
     function: Callable[[np.ndarray, np.ndarray], Any]
-    takes_scores: bool
+    takes: str  # predictions, scores or probabilities
     guessed_from: str | None = None  # the argument's name, if that is all there was to go by
 
     @classmethod
@@ -44,10 +47,16 @@ class Metric:
                 f"The metric {name!r} must be a function of (Y_true, Y_pred) or (Y_true, scores)."
             )
         if takes:
-            return cls(name, function, takes == "scores")
+            return cls(name, function, takes)
         second = arguments[1].lower()
         doubt = None if second in _PLAIN_NAMES else arguments[1]
-        return cls(name, function, bool(_LIKE_SCORES.search(second)), doubt)
+        takes = "scores" if _LIKE_SCORES.search(second) else "predictions"
+        return cls(name, function, takes, doubt)
+
+    @property
+    def takes_scores(self) -> bool:
+        """Whether it takes real numbers, and not 0 and 1."""
+        return self.takes != "predictions"
 
     def measure(self, truth: np.ndarray, answers: np.ndarray) -> float:
         value = self.function(truth, answers)
@@ -56,10 +65,16 @@ class Metric:
         return float(value)
 
 
-_ON_REQUEST = ("label_f1", "negative_log_likelihood", "top_label_accuracy")
 BUILT_IN = [
-    Metric.of(name, getattr(metrics, name)) for name in metrics.__all__ if name not in _ON_REQUEST
+    Metric.of(name, getattr(metrics, name), "probabilities" if name in OF_PROBABILITIES else None)
+    for name in metrics.__all__
+    if name != "label_f1"
 ]
+
+
+def direction(metric: str) -> int:
+    """−1 where lower is better, else 1."""
+    return -1 if metric in LESS_IS_BETTER else 1
 
 
 def import_metrics(own: Mapping[str, Any]) -> list[Metric]:

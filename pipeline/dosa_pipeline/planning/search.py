@@ -14,12 +14,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from dosa._numerics.sequences import pool_steps
 from dosa._utils.errors import InputError
 from dosa_pipeline.config import Tuning, is_distribution
 from dosa_pipeline.planning import keys
 from dosa_pipeline.planning.fits import folds
 from dosa_pipeline.planning.methods import plain
-from dosa_pipeline.planning.metrics import Metric, as_truth, metric_named
+from dosa_pipeline.planning.metrics import Metric, as_truth, direction, metric_named
 from dosa_pipeline.planning.plan import Combination
 from dosa_pipeline.planning.spaces import is_adaptive, sampled_space
 from dosa_pipeline.storage.failures import Failure, FailureKind
@@ -121,7 +122,7 @@ class Search:
                 self._n_told += 1
                 if self.sampler:
                     is_complete = oldest.state == "complete"
-                    self.sampler.tell(oldest.number, oldest.scores, complete=is_complete)
+                    self.sampler.tell(oldest.number, self._gains(oldest), complete=is_complete)
         if self.is_over and not any(each.state == "complete" for each in self.candidates):
             lost = (each.failure for each in self.candidates if each.failure)
             if why := next((each for each in lost if each.kind != FailureKind.OVER_LIMIT), None):
@@ -136,7 +137,7 @@ class Search:
             return None
         finalists = [each for each in self.candidates if each.state == "complete"]
         # With no finalist, the first is fitted on all rows, and marked as over the limit there.
-        scores = np.nan_to_num([each.scores[-1] for each in finalists] or [0], nan=-np.inf)
+        scores = np.nan_to_num([self._gains(each)[-1] for each in finalists] or [0], nan=-np.inf)
         winner = (finalists or self.candidates)[int(np.argmax(scores))].record()
         return self.tune.model_dump(exclude={"seed", "num_samples", "max_concurrent"}) | {
             "space": plain(self.space or self._grid_values()),
@@ -151,6 +152,10 @@ class Search:
     def choice(self, outcome: dict[str, Any]) -> tuple[int, dict[str, float]]:
         """The position of the winning rival, and the numbers drawn for its distributions."""
         return self._locate(outcome["chosen"]) if self.space else (outcome["winner"] - 1, {})
+
+    def _gains(self, candidate: Candidate) -> list[float]:
+        """Its scores, signed so that more is better."""
+        return [direction(self.tune.metric) * score for score in candidate.scores]
 
     def _draw(self, number: int) -> Candidate:
         if not self.sampler:
@@ -202,7 +207,9 @@ class Search:
                 self._score(candidate, key)
                 if len(scores) == len(fold_keys):
                     candidate.state = "complete"
-                elif self.stopper and not self.stopper.goes_on(candidate.number, scores):
+                elif self.stopper and not self.stopper.goes_on(
+                    candidate.number, self._gains(candidate)
+                ):
                     candidate.state = "stopped"
             elif (why := failures.get(key)) is None:
                 return
@@ -218,15 +225,13 @@ class Search:
     def _score(self, candidate: Candidate, key: str) -> None:
         """Folds are pooled, since a single fold may have no row of a rare label."""
         result, metric = self._store.read(key), self._metric
-        if metric.takes_scores and result.scores is None:
+        if (by_task := getattr(result, metric.takes)) is None:
+            why = result.no_ranking or "It gives no probabilities."
             raise InputError(
-                f"{self.first.describe()} cannot be tuned by {metric.name}: {result.no_ranking} "
+                f"{self.first.describe()} cannot be tuned by {metric.name}: {why} "
                 "Choose another 'tune.metric'."
             )
-        truth, learned = self._folds[len(candidate.answers)]
-        said = (
-            result.scores[-1] if metric.takes_scores and result.scores else result.predictions[-1]
-        )
+        (truth, learned), said = self._folds[len(candidate.answers)], by_task[-1]
         # A label that the fold could not learn is never predicted, and ranks last.
         answers = np.full(truth.shape, said.min() if metric.takes_scores else 0)
         answers[:, learned] = said
@@ -251,7 +256,7 @@ class Search:
         data = self._data_of(self.first.dataset)
         labels = data.cut(*self.first.cut).labels
         return [
-            (data.Y_train[fold.held_out][:, labels], np.isin(labels, fold.labels))
+            (pool_steps(data.Y_train[fold.held_out])[:, labels], np.isin(labels, fold.labels))
             for fold in folds(data, self.first, self.tune)
         ]
 

@@ -12,10 +12,12 @@ N_SENTENCES = 5
 TERMS = {
     "macro F1": "how well the labels are predicted, from 0 to 1, with each counting the same.",
     "mAP": "mean average precision: how well each label's rows are ranked, from 0 to 1.",
+    "top-label accuracy": "how often the likeliest label is a true one, from 0 to 1.",
+    "NLL": "negative log-likelihood of a row's or a step's labels, in nats. Lower is better.",
     "all-positive baseline": "says yes to every label, without looking at its input.",
     "class-incremental": "new labels arrive task by task, and rows may come back.",
     "continual": "each task brings new labels and new rows, and the old rows are gone.",
-    "wins": "the data sets on which a method has the higher mean; the others are its losses.",
+    "wins": "the data sets on which a method has the better mean. Losses are the reverse.",
     "significant": "p < .05, corrected for the number of rivals. The test runs across the data "
     "sets or, if they are too few, within each of them (“on these sets”).",
 }

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from dosa._numerics.sequences import pool_steps
 from dosa_pipeline.config import read_settings
 from dosa_pipeline.planning.combinations import combinations
 from dosa_pipeline.planning.fits import Fits
@@ -60,14 +61,15 @@ def _try_metrics(fits: Fits) -> None:
         at_hand = [fits.data[name] for name in study["datasets"] if name in fits.data]
         for metric in import_metrics(study["metrics"]):
             if metric.guessed_from:
-                takes = "scores" if metric.takes_scores else "predictions"
                 _warn(
-                    f"studies.{name}.metrics.{metric.name} gets {takes}, which is a guess from its "
-                    f"argument {metric.guessed_from!r}. State it, as in "
+                    f"studies.{name}.metrics.{metric.name} gets {metric.takes}, which is a guess "
+                    f"from its argument {metric.guessed_from!r}. State it, as in "
                     "{function: PATH, takes: scores}, or 'takes: predictions' for 0 and 1."
                 )
             for data in at_hand[:1]:
-                truth = as_truth(data.Y_train[:, data.cut(study["labels"], None).labels])
+                truth = as_truth(
+                    pool_steps(data.Y_train)[:, data.cut(study["labels"], None).labels]
+                )
                 answers = (truth[::-1] == 1).astype(float if metric.takes_scores else int)
                 metric.measure(truth, answers)
 
@@ -76,7 +78,7 @@ def _warn_of_unknown_cells(fits: Fits, wanted: list[Combination]) -> None:
     for name, data in fits.data.items():
         unable = (each for each in wanted if not each.spec.takes_unknown_cells)
         methods = sorted({each.method for each in unable if each.dataset == name})
-        if methods and np.isnan(data.Y_train).any():
+        if methods and np.isnan(pool_steps(data.Y_train)).any():
             _warn(
                 f"{name} has unknown label cells. These methods see 0 there: {', '.join(methods)}."
             )

@@ -22,12 +22,16 @@ from dosa_pipeline.storage.refit import Refit
 from dosa_pipeline.storage.workspace import workspace
 
 _CURVES = ("loss_curve", "margins", "margin_curve")
+_REAL_ANSWERS = ("scores", "probabilities")
 _NOTES = ("seconds", "cost", "provenance", "model_bytes", "predict_seconds", "no_ranking", "scored")
 
 
 @dataclass(frozen=True)
 class FitResult:
-    """What one fit leaves. The lists have an entry for each task; joint training has one."""
+    """What one fit leaves. The lists have an entry for each task; joint training has one.
+
+    With labels at each step, the answers have a row for each step of all test sequences.
+    """
 
     predictions: list[np.ndarray]  # (test rows, labels so far), bool
     scores: list[np.ndarray] | None  # the same shapes; None if the estimator gives none
@@ -41,15 +45,18 @@ class FitResult:
     predict_seconds: float | None = None  # for all test rows, after the last task
     no_ranking: str | None = None  # why `scores` is None
     scored: dict[str, list[Any]] = field(default_factory=dict)  # by its worker; see `Scorer`
+    probabilities: list[np.ndarray] | None = None  # as `scores`, from `predict_proba`
+    spikes: np.ndarray | None = None  # (steps, neurons), bool, for `split_facts.shown_sequence`
 
     def pack(self) -> bytes:
-        arrays = {name: curve for name in _CURVES if (curve := getattr(self, name)) is not None}
+        whole = (*_CURVES, "spikes")
+        arrays = {name: array for name in whole if (array := getattr(self, name)) is not None}
         arrays["predictions"] = np.hstack(self.predictions)
-        if self.scores is not None:
-            scores = np.hstack(self.scores)
+        for name in (name for name in _REAL_ANSWERS if getattr(self, name) is not None):
+            scores = np.hstack(getattr(self, name))
             with np.errstate(over="ignore"):  # half the bytes, but only if no value changes
                 short = scores.astype(np.float32)
-            arrays["scores"] = short if np.array_equal(short, scores) else scores
+            arrays[name] = short if np.array_equal(short, scores) else scores
         note = {name: getattr(self, name) for name in _NOTES}
         return pack_arrays(arrays, note | {"widths": [p.shape[1] for p in self.predictions]})
 
@@ -95,12 +102,10 @@ class Store:
         """Without its answers, which are most of the file, it has no predictions and no scores."""
         arrays, note = read_arrays(self.path(key), only=None if with_answers else _CURVES)
         edges = np.cumsum(note.pop("widths"))[:-1]
-        note.update({name: arrays.get(name) for name in _CURVES})
-        return FitResult(
-            predictions=np.hsplit(arrays["predictions"], edges) if with_answers else [],
-            scores=np.hsplit(arrays["scores"], edges) if "scores" in arrays else None,
-            **note,
-        )
+        note |= {name: arrays.get(name) for name in (*_CURVES, "spikes")}
+        for name in _REAL_ANSWERS:
+            note[name] = np.hsplit(arrays[name], edges) if name in arrays else None
+        return FitResult(np.hsplit(arrays["predictions"], edges) if with_answers else [], **note)
 
     def write(self, key: str, packed: bytes, model: bytes | None = None) -> None:
         """Save what `FitResult.pack` gave. The model of an earlier fit of this key goes."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from dosa_pipeline.planning.metrics import OF_PROBABILITIES, direction
 from dosa_pipeline.report.render.document import (
     FEWER_SEEDS,
     IGNORES_INPUT,
@@ -17,7 +18,7 @@ from dosa_pipeline.report.render.document import (
     Row,
     Table,
 )
-from dosa_pipeline.report.stats.arms import Arm, Difference, direction
+from dosa_pipeline.report.stats.arms import Arm, Difference
 from dosa_pipeline.report.stats.bootstrap import Estimate
 from dosa_pipeline.report.stats.comparisons import Comparison
 from dosa_pipeline.report.stats.runs import OVER_THE_LIMIT, Runs
@@ -35,6 +36,8 @@ METRIC_NAMES = {
     "subset_accuracy": "subset accuracy",
     "hamming_loss": "Hamming loss",
     "ranking_loss": "ranking loss",
+    "top_label_accuracy": "top-label accuracy",
+    "negative_log_likelihood": "NLL",
 }
 NOTHING = Cell("–", kind="absent")
 TIE = 1e-12  # equal scores may differ by this much once averaged over seeds
@@ -101,8 +104,8 @@ def over(datasets: Sequence[str]) -> str:
 
 
 def record(gap: Difference) -> str:
-    """As in "1 win, 10 losses": the data sets with the higher and with the lower mean."""
-    wins, losses = (gap.values > 0).sum(), (gap.values < 0).sum()
+    """As in "1 win, 10 losses": the data sets with the better and with the worse mean."""
+    wins, losses = (gap.gains > 0).sum(), (gap.gains < 0).sum()
     return f"{counted(wins, 'win')}, {losses} {'loss' if losses == 1 else 'losses'}"
 
 
@@ -208,17 +211,18 @@ def mean_cell(arm: Arm, metric: str, datasets: list[str], trivial: Sequence[Arm]
 def interval_cell(arm: Arm, metric: str, datasets: list[str], trivial: Sequence[Arm] = ()) -> Cell:
     """That mean with its interval, or why there is none."""
     if (estimate := arm.estimate(metric, datasets)) is None:
-        return lacking_cell(arm, datasets)
+        return lacking_cell(arm, metric, datasets)
     cell = estimate_cell(estimate, signed=False)
     return replace(cell, marks=mean_cell(arm, metric, datasets, trivial).marks + cell.marks)
 
 
-def lacking_cell(arm: Arm, datasets: list[str]) -> Cell:
+def lacking_cell(arm: Arm, metric: str, datasets: list[str]) -> Cell:
     """Why an arm has no mean over these data sets."""
     lacking = [runs for runs in arm.on(datasets).wanted.values() if not runs.finished]
     if not lacking:
         is_unranked = any(runs.no_ranking for runs in arm.on(datasets).runs.values())
-        return Cell("no ranking score", kind="absent") if is_unranked else NOTHING
+        why = "no probabilities" if metric in OF_PROBABILITIES else "no ranking score" * is_unranked
+        return Cell(why, kind="absent") if why else NOTHING
     where = f"on {len(lacking)} of {len(datasets)}" if len(datasets) > 1 else ""
     return replace(absent_cell(lacking[0]), aside=where)
 
@@ -245,12 +249,12 @@ def wins_cell(differences: np.ndarray) -> Cell:
     return Cell(" / ".join(map(str, numbers.values())), kind="number", numbers=numbers)
 
 
-def bold_best(cells: Sequence[Cell], arms: Sequence[Arm], sign: int = 1) -> list[Cell]:
+def bold_best(cells: Sequence[Cell], arms: Sequence[Arm], metric: str = "") -> list[Cell]:
     """Set the best of the ranked arms' cells in bold, unless all of them read the same."""
     rivals = [cell for cell, arm in zip(cells, arms, strict=True) if arm.is_ranked and cell.numbers]
     if len({cell.text for cell in rivals}) < 2:
         return list(cells)
-    best = max(rivals, key=lambda cell: sign * cell.numbers[""]).text
+    best = max(rivals, key=lambda cell: direction(metric) * cell.numbers[""]).text
     return [
         replace(cell, bold=True) if arm.is_ranked and cell.text == best else cell
         for cell, arm in zip(cells, arms, strict=True)

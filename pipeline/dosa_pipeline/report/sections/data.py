@@ -38,16 +38,20 @@ def caution(comparison: Comparison) -> str:
         )
     reasons = {runs.method_name: runs.no_ranking for runs in comparison.runs if runs.no_ranking}
     said += (f"{name} has no ranking score, such as mAP: {why}" for name, why in reasons.items())
+    units = "groups of test rows"
+    if any(split.sequences and split.sequences.is_per_step for split in splits.values()):
+        said.append("A row is a sequence, and the scores pool the steps.")
+        units = "test sequences, or their groups"
     grouped = {name: each.groups_test for name, each in splits.items()}
     if sizes := [f"{len(set(g))} in {name}" for name, g in grouped.items() if g is not None]:
-        said.append(f"The intervals resample whole groups of test rows: {listed(sizes, 6)}.")
+        said.append(f"The intervals resample whole {units}: {listed(sizes, 6)}.")
     return " ".join(said)
 
 
 def table(comparison: Comparison, stem: str) -> Table:
     rows = []
     for name, split in _splits(comparison).items():
-        sizes = [len(split.Y_train), len(split.test_rows[-1]), len(split.label_names)]
+        sizes = [*split.n_rows, len(split.label_names)]
         repeated = replace(count_cell(split.n_repeated_test_rows), aside=_percent(_repeated(split)))
         counts = list(map(count_cell, [*sizes, *_without_positive(split)]))
         rows.append(Row([name, *counts[:2], repeated, *counts[2:]]))
@@ -68,7 +72,7 @@ def _splits(comparison: Comparison) -> dict[str, SplitFacts]:
 
 
 def _repeated(split: SplitFacts) -> float:
-    return split.n_repeated_test_rows / len(split.test_rows[-1])
+    return split.n_repeated_test_rows / split.n_rows[1]
 
 
 def _percent(share: float) -> str:

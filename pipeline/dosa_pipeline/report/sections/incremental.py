@@ -100,7 +100,7 @@ def _forgetting_cell(arm: Arm, datasets: list[str]) -> Cell:
 
 def _average_cell(arm: Arm, datasets: list[str]) -> Cell:
     if arm.mean(MAP, datasets) is None:
-        return cells.lacking_cell(arm, datasets)
+        return cells.lacking_cell(arm, MAP, datasets)
     own = [arm.runs[dataset] for dataset in datasets]
     curves = [_curve(runs, MAP) for runs in own]
     if any(len(curve) < runs.n_tasks for curve, runs in zip(curves, own, strict=True)):

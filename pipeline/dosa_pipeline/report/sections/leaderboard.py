@@ -8,6 +8,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from dosa_pipeline.config import Leaderboard
+from dosa_pipeline.planning.metrics import direction
 from dosa_pipeline.report.render import cells
 from dosa_pipeline.report.render.cells import NOTHING, listed, metric_name
 from dosa_pipeline.report.render.document import (
@@ -72,11 +73,11 @@ def _tables(board: Comparison, stem: str, metrics: list[str]) -> list[Block]:
 def table(board: Comparison, file: str, metrics: list[str]) -> Table:
     """With a further column for each of `metrics`."""
     metric, datasets, arms = board.headline, board.scored, board.shown
-    score, subject = metric_name(metric), board.subject or arms[0]
+    score, subject = scores.heading(metric), board.subject or arms[0]
 
     def means(sets: list[str]) -> list[Cell]:
         column = [cells.interval_cell(arm, metric, sets, board.trivial) for arm in arms]
-        return cells.bold_best(column, arms)
+        return cells.bold_best(column, arms, metric)
 
     columns: dict[Heading, list[Cell]] = {(score, "mean"): means(datasets)}
     details = (
@@ -95,9 +96,12 @@ def table(board: Comparison, file: str, metrics: list[str]) -> Table:
     if datasets[1:]:
         columns |= _ranks(board)
     columns |= {scores.heading(name): scores.column(board, arms, name) for name in metrics}
-    for key, (cost, cell_of) in COSTS.items():
+    if any(arm.having("operations_per_step") for arm in arms):
+        counts = (arm.mean("operations_per_step", datasets) for arm in arms)
+        columns["operations", "for each step"] = list(map(cells.count_cell, counts))
+    for key, (name, cell_of) in COSTS.items():
         columns[key] = [
-            _partial(cell_of(_typical(arm, cost)), arm.having(cost), datasets) for arm in arms
+            _partial(cell_of(_typical(arm, name)), arm.having(name), datasets) for arm in arms
         ]
     if unknown := [name for name in metrics if not any(arm.having(name) for arm in arms)]:
         details += f" No run has a score called {listed(unknown)} in results/scores.parquet."
@@ -117,7 +121,7 @@ def _by_data_set(board: Comparison, file: str) -> Table:
     for dataset in board.scored:
         means = [replace(cells.score_cell(board, arm, dataset, metric), aside="") for arm in arms]
         runs = runs_of(arm.on([dataset]) for arm in arms)
-        rows.append(Row([dataset, *cells.bold_best(means, arms)], runs))
+        rows.append(Row([dataset, *cells.bold_best(means, arms, metric)], runs))
     caption = f"Mean {metric_name(metric)} over runs; the best is bold."
     return Table(file, "By data set", caption, ["data set", *(arm.name for arm in arms)], rows)
 
@@ -126,7 +130,9 @@ def _ranks(board: Comparison) -> dict[Heading, list[Cell]]:
     """1 is best, and no score is worst. References and contrasts have no rank."""
     each = [[arm.mean(board.headline, [name]) for name in board.scored] for arm in board.ranked]
     means = np.array(each, float).reshape(-1, len(board.scored))
-    ranks = rankdata(np.nan_to_num(-means.round(12), nan=np.inf), axis=0)
+    ranks = rankdata(
+        np.nan_to_num(-direction(board.headline) * means.round(12), nan=np.inf), axis=0
+    )
     is_first = (ranks == ranks.min(axis=0, initial=np.inf)) & np.isfinite(means)
     mean_rank = dict(zip(board.ranked, ranks.mean(axis=1), strict=True))
     n_first = dict(zip(board.ranked, is_first.sum(axis=1), strict=True))

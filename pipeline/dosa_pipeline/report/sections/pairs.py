@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure as Canvas
 
 from dosa.datasets.catalogue import catalogue
+from dosa_pipeline.planning.metrics import direction
 from dosa_pipeline.report.render import cells, plots
 from dosa_pipeline.report.render.cells import listed, metric_name, number
 from dosa_pipeline.report.render.document import Block, Cell, Columns, Figure, Row, Table
@@ -113,7 +114,7 @@ def table(
                 *(arm.name for arm in pair),
                 cells.difference_cell(each.gap),
                 *(cells.difference_cell(difference(*pair, metric)) for metric in metrics[1:]),
-                cells.wins_cell(each.gap.values),
+                cells.wins_cell(each.gap.gains),
                 *([cells.p_cell(each.p), cells.p_cell(each.corrected_p)] if has_p else []),
                 _result(each),
             ],
@@ -173,7 +174,7 @@ def critical_difference(name: str, comparison: Comparison) -> Figure | str:
     if len(arms) < 3 or len(datasets) < 3:
         return "A critical-difference diagram needs three methods on three data sets."
     scores = [[arm.runs[each].values(metric).mean() for arm in arms] for each in datasets]
-    ranking = rank_methods(np.round(scores, 12))
+    ranking = rank_methods(direction(metric) * np.round(scores, 12))
     p = cells.p_value(ranking.friedman_p)
     caption = f"Mean rank by {metric_name(metric)} {cells.over(datasets)}; 1 is best."
     details = (

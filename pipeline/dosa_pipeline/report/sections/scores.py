@@ -5,7 +5,7 @@ from functools import partial
 
 from matplotlib.figure import Figure as Canvas
 
-from dosa_pipeline.planning.metrics import BUILT_IN, MORE_IS_BETTER
+from dosa_pipeline.planning.metrics import BUILT_IN, MORE_IS_BETTER, direction
 from dosa_pipeline.report.render import cells, plots
 from dosa_pipeline.report.render.cells import METRIC_NAMES, NOTHING, listed, metric_name
 from dosa_pipeline.report.render.document import (
@@ -17,11 +17,12 @@ from dosa_pipeline.report.render.document import (
     Row,
     Table,
 )
-from dosa_pipeline.report.stats.arms import Arm, direction, runs_of
+from dosa_pipeline.report.stats.arms import Arm, runs_of
 from dosa_pipeline.report.stats.bootstrap import Estimate
 from dosa_pipeline.report.stats.comparisons import Comparison
 
 MOST_ARMS_BY_LABEL, MOST_LABELS = 14, 600
+SOURCES = {"predictions": "predicted labels", "scores": "ranking", "probabilities": "probabilities"}
 LOOKS = {
     "method": (plots.BLUE, "o"),
     "baseline": (plots.INK, "s"),
@@ -40,7 +41,7 @@ def column(comparison: Comparison, arms: list[Arm], metric: str) -> list[Cell]:
     if metric not in (comparison.headline, *MORE_IS_BETTER) and direction(metric) > 0:
         return [cells.mean_cell(arm, metric, comparison.scored) for arm in arms]
     means = [cells.mean_cell(arm, metric, comparison.scored, comparison.trivial) for arm in arms]
-    return cells.bold_best(means, arms, direction(metric))
+    return cells.bold_best(means, arms, metric)
 
 
 def by_data_set(comparison: Comparison, stem: str, metric: str) -> Table:
@@ -51,7 +52,7 @@ def by_data_set(comparison: Comparison, stem: str, metric: str) -> Table:
     for dataset in comparison.datasets:
         own = [cells.score_cell(comparison, arm, dataset, metric) for arm in arms]
         unmarked = (replace(cell, marks=cell.marks.strip(NOT_ABOVE_TRIVIAL)) for cell in own)
-        columns[dataset] = cells.bold_best(own, arms) if is_headline else list(unmarked)
+        columns[dataset] = cells.bold_best(own, arms, metric) if is_headline else list(unmarked)
     name = metric_name(metric)
     caption = f"The {name} on {comparison.labels}: mean ± standard deviation over runs."
     title = "Scores" if is_headline else metric
@@ -61,12 +62,13 @@ def by_data_set(comparison: Comparison, stem: str, metric: str) -> Table:
 def means_figure(comparison: Comparison, file: str, metric: str) -> list[Figure]:
     """None unless some method has the score on every data set."""
     datasets, name = comparison.scored, metric_name(metric)
-    means = {arm: mean for arm in comparison.shown if (mean := arm.estimate(metric, datasets))}
-    means = dict(sorted(means.items(), key=lambda each: (not each[0].is_ranked, -each[1].value)))
+    found = {arm: mean for arm in comparison.shown if (mean := arm.estimate(metric, datasets))}
+    order = sorted(found, key=lambda a: (not a.is_ranked, -direction(metric) * found[a].value))
+    means = {arm: found[arm] for arm in order}
     caption = f"Mean {name} of each method {cells.over(datasets)}, with 95% intervals."
     details = "Squares are baselines. Intervals may overlap although a difference is significant."
     details += " References and contrasts come last." * any(not arm.is_ranked for arm in means)
-    draw = partial(_draw_means, means, f"{name} {cells.over(datasets)}")
+    draw = partial(_draw_means, means, f"{heading(metric)} {cells.over(datasets)}")
     runs = runs_of(comparison.shown)
     in_words = "; ".join(f"{arm.name} {cells.number(mean.value)}" for arm, mean in means.items())
     return [Figure(file, comparison.title, caption, draw, runs, details, in_words)] * bool(means)
@@ -90,14 +92,15 @@ def _draw_means(means: dict[Arm, Estimate], quantity: str, canvas: Canvas) -> No
 def other_metrics(comparison: Comparison, stem: str) -> Table:
     arms = comparison.shown
     columns: dict[Heading, list[Cell]] = {}
-    kinds = {metric.name: metric.takes_scores for metric in BUILT_IN}
-    for metric in sorted(filter(kinds.__contains__, METRIC_NAMES), key=kinds.__getitem__):
-        group = "from the ranking" if kinds[metric] else "from the predicted labels"
-        columns[group, heading(metric)] = column(comparison, arms, metric)
+    kinds = {metric.name: metric.takes for metric in BUILT_IN}
+    for kind, source in SOURCES.items():
+        for metric in (name for name in METRIC_NAMES if kinds.get(name) == kind):
+            if kind != "probabilities" or any(arm.having(metric) for arm in arms):
+                columns[f"from the {source}", heading(metric)] = column(comparison, arms, metric)
     caption = f"Means {cells.over(comparison.scored)}; ↓ marks where lower is better."
     details = (
-        "For the leaderboard's rows. A method that does well only on the right sets its thresholds "
-        "badly. A dash means that a data set or the ranking scores are lacking."
+        "For the leaderboard's rows. A method that does well only by its ranking sets its "
+        "thresholds badly. A dash means that a data set or that kind of answer is lacking."
     )
     return cells.arm_table(f"{stem}_metrics", "Other metrics", caption, arms, columns, details)
 

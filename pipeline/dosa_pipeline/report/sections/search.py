@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
 
+from dosa_pipeline.planning.metrics import direction
 from dosa_pipeline.report.render import cells, plots
 from dosa_pipeline.report.render.cells import metric_name
 from dosa_pipeline.report.render.document import Block, Cell, Columns, Figure, Row, Table
@@ -51,6 +52,7 @@ def _read(runs: Runs) -> Iterator[tuple[str, dict[str, Any]]]:
             if candidate["varied"] == search["chosen"]:
                 search.setdefault("winner", number)
         search |= {"runs": runs.in_label_order(order), "where": where}
+        search["sign"] = direction(search["metric"])
         yield f"{where}, {runs.method_name}", search
 
 
@@ -72,7 +74,8 @@ def _winners(searches: Searches, stem: str) -> Table:
         counts = map(
             cells.count_cell, [len(states), states.count("stopped"), states.count("failed")]
         )
-        worst = min((each["score"] for each in _scored(search, "complete")), default=None)
+        ends = sorted(each["score"] for each in _scored(search, "complete")) or [None]
+        worst = ends[:: search["sign"]][0]
         scores = map(cells.value_cell, (worst, search["score"]))
         test = cells.spread_cell(runs, runs.values(search["metric"]))
         place = [search["where"], runs.method_name]
@@ -92,7 +95,7 @@ def _winners(searches: Searches, stem: str) -> Table:
     )
     details = (
         "Only the choice was scored on the test set. Its validation score is the best of several, "
-        f"so it tends to be too high.{stopping}"
+        f"so it tends to be too good.{stopping}"
     )
     return Table(f"{stem}_tuning", "What tuning chose", caption, columns, rows, details)
 
@@ -105,7 +108,7 @@ def _candidates(searches: Searches, stem: str, metric: str) -> Table:
             key=lambda each: (
                 each["state"] != "complete",
                 each["score"] is None,
-                -(each["score"] or 0),
+                -search["sign"] * (each["score"] or 0),
             ),
         )
         for each in best_first[:most]:
@@ -129,7 +132,7 @@ def _draw(searches: Searches, metric: str, canvas: Canvas) -> None:
                 numbers, scores = zip(*((e["number"], e["score"]) for e in own), strict=True)
                 axes.plot(numbers, scores, linestyle="", markersize=3, **look)
                 if state == "complete":
-                    best = np.maximum.accumulate(scores)
+                    best = (np.maximum if search["sign"] > 0 else np.minimum).accumulate(scores)
                     axes.step(
                         numbers, best, where="post", color=plots.BLUE, lw=0.7, label="best so far"
                     )

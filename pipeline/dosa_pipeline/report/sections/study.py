@@ -10,6 +10,7 @@ from dosa_pipeline.report.sections import (
     pairs,
     scores,
     search,
+    sequence,
     standings,
 )
 from dosa_pipeline.report.stats.comparisons import Comparison
@@ -33,6 +34,7 @@ def _section(comparison: Comparison, stem: str, few_figures: bool) -> Section:
     if not comparison.scored:
         return Section(title, [table])
     parts: dict[str, list[Block]] = {
+        "One test sequence": sequence.figures(comparison, stem),
         "Over the tasks": _over_tasks(comparison, stem),
         "Tests": [
             *pairs.of_study(comparison, stem, comparison.headline),

@@ -9,16 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from dosa_pipeline.planning.metrics import BUILT_IN, MORE_IS_BETTER
+from dosa_pipeline.planning.metrics import direction
 from dosa_pipeline.report.stats.bootstrap import Estimate, mean_of
 from dosa_pipeline.report.stats.runs import Runs, differing
-
-LOSSES = {metric.name for metric in BUILT_IN}.difference(MORE_IS_BETTER)
-
-
-def direction(metric: str) -> int:
-    """−1 where lower is better. For a headline, higher always is."""
-    return -1 if metric in LOSSES else 1
 
 
 @dataclass(eq=False)
@@ -75,6 +68,7 @@ class Difference:
 
     per_set: dict[str, Estimate]
     runs: list[Runs]
+    sign: int = 1  # −1 where lower is better
 
     @cached_property
     def mean(self) -> Estimate:
@@ -83,6 +77,11 @@ class Difference:
     @property
     def values(self) -> np.ndarray:
         return np.array([estimate.value for estimate in self.per_set.values()])
+
+    @property
+    def gains(self) -> np.ndarray:
+        """Above 0 on the data sets where the first is better."""
+        return self.sign * self.values
 
 
 def difference(first: Arm, second: Arm, metric: str = "macro_f1") -> Difference:
@@ -94,7 +93,9 @@ def difference(first: Arm, second: Arm, metric: str = "macro_f1") -> Difference:
         for name, (one, other) in pairs.items()
         if len(one.values(metric)) and len(other.values(metric))
     }
-    return Difference(per_set, [runs for pair in pairs.values() for runs in pair])
+    return Difference(
+        per_set, [runs for pair in pairs.values() for runs in pair], direction(metric)
+    )
 
 
 def runs_of(parts: Iterable[Arm | Difference]) -> list[Runs]:

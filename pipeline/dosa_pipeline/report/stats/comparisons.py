@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from dosa_pipeline.planning.metrics import direction
 from dosa_pipeline.report.stats.arms import Arm, runs_of
 from dosa_pipeline.report.stats.runs import Evidence, Runs, differing, name_of
 
@@ -67,7 +68,7 @@ class Comparison:
         def place(arm: Arm) -> tuple[int, float]:
             for tier, datasets in enumerate([self.scored, self.common]):
                 if (mean := arm.mean(self.headline, datasets)) is not None:
-                    return tier, -mean
+                    return tier, -direction(self.headline) * mean
             return 2, 0
 
         return sorted((arm for arm in self.arms if arm.is_ranked), key=place)
@@ -116,7 +117,8 @@ class Comparison:
 
     def trivial_score(self, dataset: str, metric: str) -> float | None:
         means = (arm.mean(metric, [dataset]) for arm in self.trivial)
-        return max((mean for mean in means if mean is not None), default=None)
+        known = (mean for mean in means if mean is not None)
+        return max(known, key=lambda mean: direction(metric) * mean, default=None)
 
 
 def _best_of_each(ranked: list[Arm]) -> list[Arm]:

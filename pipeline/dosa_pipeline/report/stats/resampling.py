@@ -2,7 +2,7 @@
 
 `picks` is (draws, rows), and says how often each draw holds each row. `truth` and the answers are
 (rows, labels), and NaN in `truth` is an unknown cell, which counts nowhere.
-Any metric can be called on each draw; F1 and mAP have quicker ways to its values.
+Any metric can be called on each draw; some have quicker ways to those values.
 """
 
 import warnings
@@ -88,6 +88,18 @@ def mean_average_precision(picks: np.ndarray, truth: np.ndarray, scores: np.ndar
         total += (t * precision).sum(axis=0) / np.maximum(found[-1], 1)
         n_defined += found[-1] > 0
     return total / np.where(n_defined, n_defined, np.nan)
+
+
+def mean_over_rows(
+    metric: Metric, groups: np.ndarray, picks: np.ndarray, truth: np.ndarray, answers: np.ndarray
+) -> np.ndarray:
+    """A metric that is a mean over the rows with a known cell, from its value in each group."""
+    known = np.flatnonzero(~np.isnan(truth).all(axis=1))
+    sizes = np.unique(groups[known], return_counts=True)[1]
+    members = np.split(known[np.argsort(groups[known])], sizes.cumsum()[:-1])
+    values = [measured(metric, truth[rows], answers[rows]) for rows in members]
+    weights = picks[:, [rows[0] for rows in members]] * sizes
+    return weights @ values / np.where(weights.any(axis=1), weights.sum(axis=1), np.nan)
 
 
 def by_calling(

@@ -14,7 +14,13 @@ import numpy as np
 from tqdm import tqdm
 
 from dosa_pipeline.config import Study, parse_settings
-from dosa_pipeline.planning.metrics import BUILT_IN, Metric, import_metrics
+from dosa_pipeline.planning.metrics import (
+    BUILT_IN,
+    OF_PROBABILITIES,
+    Metric,
+    direction,
+    import_metrics,
+)
 from dosa_pipeline.report.stats import resampling
 from dosa_pipeline.report.stats.bootstrap import Estimate, over_runs, row_picks
 from dosa_pipeline.report.stats.resampling import F1_SCORES, MAP, measured
@@ -168,6 +174,7 @@ class Runs:
         values = self.values(f"seen_{metric}" if after_task else metric, after_task=after_task)
         function = self.evidence.metrics(self.facts["study"]).get(metric)
         limits = (0, 1) if metric in F1_SCORES or function in BUILT_IN else (-math.inf, math.inf)
+        limits = (0, math.inf) if metric == "negative_log_likelihood" else limits
         if len(values) < len(self.finished) or not (function or metric in F1_SCORES):
             return over_runs(self.dataset, values).around(fmean(values), limits)
         fits = tuple((row["fit_key"], row["label_order"]) for row in self.finished)
@@ -191,13 +198,14 @@ class Runs:
         """
         metric, falls = self.evidence.metrics(self.facts["study"])[self.facts["headline"]], []
         for row, fit in zip(self.finished, self.fits(), strict=True):
-            answers = (fit.scores if metric.takes_scores else fit.predictions) or []
+            answers = getattr(fit, metric.takes) or []
             split = self._split_of(row)
             ends = np.cumsum([0, *split.task_labels])
             for task in range(len(answers) - 1):
                 own = split.test_rows[-1], slice(ends[task], ends[task + 1])
                 course = [measured(metric, split.Y_test[own], each[own]) for each in answers[task:]]
-                falls.append(max(course[:-1]) - course[-1])
+                gains = direction(metric.name) * np.array(course)
+                falls.append(max(gains[:-1]) - gains[-1])
         return fmean([fall for fall in falls if math.isfinite(fall)] or [math.nan])
 
     def _resample(
@@ -217,11 +225,12 @@ class Runs:
             rarest = int((split.Y_train[:, :n_labels] == 1).sum(axis=0).argmin())
             return resampling.f1_scores(picks, truth, answers, rarest)
         function = self.evidence.metrics(self.facts["study"])[metric]
-        if function.takes_scores:
-            answers = np.array([fit.scores[task][rows] for fit in fits if fit.scores])
+        answers = np.array([getattr(fit, function.takes)[task][rows] for fit in fits])
         measure = partial(resampling.by_calling, function)
         if metric == MAP:
             measure = partial(resampling.mean_average_precision)
+        elif metric in OF_PROBABILITIES and split.groups_test is not None:
+            measure = partial(resampling.mean_over_rows, function, split.groups_test[rows])
         distinct = {each.tobytes(): each for each in answers}  # many models ignore their seed
         drawn = {key: measure(picks, truth, each) for key, each in distinct.items()}
         return {metric: np.array([drawn[each.tobytes()] for each in answers])}
