@@ -47,6 +47,12 @@ def ranking_scores(model: Any, X: Any, n_labels: int, *, per_step: bool = False)
     return _label_scores(model, method, X, n_labels, per_step)
 
 
+def centred_scores(model: Any, X: Any, n_labels: int, *, per_step: bool = False) -> np.ndarray:
+    """`ranking_scores`, less 0.5 where they are probabilities."""
+    scores = ranking_scores(model, X, n_labels, per_step=per_step)
+    return scores - (ranking_method(model) == "predict_proba") / 2
+
+
 def probabilities(model: Any, X: Any, n_labels: int, *, per_step: bool = False) -> np.ndarray:
     """What `predict_proba` says of each label, (rows, labels)."""
     kind = type(model).__name__

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.tree import ExtraTreeRegressor
+from sklearn.utils.validation import check_is_fitted
 from tqdm import trange
 
 from dosa._numerics.features import canonical_rows
@@ -76,6 +78,16 @@ class ExtraTrees(HeldOutBaseline):
         self.max_features = max_features
         self.min_samples_leaf = min_samples_leaf
         self.random_state = random_state
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Each label's mean share in the leaves: (rows, labels), or (rows, 2) for a vector `y`."""
+        check_is_fitted(self)
+        rows = self._check_rows(X, reset=False)
+        shares = np.tile((self.thresholds_ < 0).astype(float), (rows.shape[0], 1))
+        if self.varies_.any():
+            found = np.concatenate([self._raw_scores(block) for block in self._blocks(rows)])
+            shares[:, self.varies_] = found.clip(0, 1)
+        return np.hstack([1 - shares, shares]) if self.flat_target_ else shares
 
     def check_arguments(self) -> None:
         if self.n_trees != "auto":

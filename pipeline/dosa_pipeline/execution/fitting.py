@@ -163,9 +163,9 @@ def _answer(
 
 
 def _spikes(model: Any, split: Split) -> np.ndarray | None:
-    if not (has_steps(split.X_test) and callable(getattr(model, "spikes", None))):
+    if not (has_steps(split.X_test) and callable(getattr(model, "hidden_spikes", None))):
         return None
-    return np.asarray(model.spikes(shown_sequence(split)[None].copy())[0], bool)
+    return np.asarray(model.hidden_spikes(shown_sequence(split)[None].copy())[0], bool)
 
 
 def _curve(model: Any, attribute: str, *, ndim: int) -> np.ndarray | None:

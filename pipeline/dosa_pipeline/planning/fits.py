@@ -93,7 +93,8 @@ class Fits:
 
     def _job(self, name: str, each: Combination, cut: Cut, fits: dict[int, str]) -> Job:
         X = self.data[each.dataset].X_train
-        n_features = (sum(row.size for row in X) if X.dtype == object else X.size) // X.shape[0]
+        n_values = sum(row.size for row in X) if X.dtype == object else X.size  # if sparse, stored
+        n_features = n_values // X.shape[0]
         # A rough guess at a fit's time, which only orders the queue and paces the progress bar.
         per_row = n_features + 100 if each.spec.compiles else 3 * (n_features + 1000)
         return Job(
