@@ -9,8 +9,9 @@ groups:
   paper: [mll, cmll]
   default: [paper, printed_loss, all_labels, forgetting, digits, digits_continual]
   extended: [default, choices, label_order, outputs, more_tasks, future_work, plus_ablation,
-    plus_task_ablation, plus_word_ablation, plus_class_ablation, recipe_ablation, tuned, search]
-  benchmark: [benchmark_small, benchmark_large, benchmark_incremental]
+    plus_task_ablation, plus_word_ablation, plus_class_ablation, recipe_ablation, tuned, search,
+    statistics_tasks]
+  benchmark: [benchmark_small, benchmark_large, benchmark_incremental, statistics_ablation]
   starter: [all_labels, forgetting]  # `dosa init --data` turns these to your file
 # Studies that the report ranks together, if they ran. The front page tells of the first two.
 leaderboards:
@@ -82,15 +83,25 @@ methods:
     args: &wrapped
       estimator:
         estimator: dosa.SEAClassifier.recommended
-        args: &network {threshold_folds: 0}  # for time; mAP needs no thresholds
+        # The epochs were chosen on held-out training rows. mAP needs no thresholds.
+        args: {n_epochs: 10, threshold_folds: 0}
   replay: {estimator: dosa.continual.Replay, args: *wrapped}
+  prs: {name: PRS, estimator: dosa.continual.PRS, args: *wrapped}
+  der: {name: DER++, estimator: dosa.continual.DERPlusPlus, args: *wrapped}
   lwf: {name: LwF, estimator: dosa.continual.LwF, args: *wrapped}
   ewc: {name: EWC, estimator: dosa.continual.EWC, args: *wrapped}
   l3a: {name: L3A, estimator: dosa.continual.L3A}
+  statistics_replay:
+    name: statistics replay
+    estimator: dosa.continual.StatisticsReplay
+    args:
+      estimator:
+        estimator: dosa.SEAClassifier.recommended
+        args: {n_epochs: 16, threshold_folds: 0}
   network_joint:
     name: joint network
     estimator: dosa.SEAClassifier.recommended
-    args: *network
+    args: {threshold_folds: 0}
     sees: all_tasks
     role: reference
   sea_frozen:
@@ -224,6 +235,19 @@ studies:
     order: [file, shuffled]
     compare:
       sea: {loss: [mm, fmm, fmm_online], old_labels: [hard, soft]}
+  statistics_tasks:
+    description: Statistics replay in the paper's continual protocol.
+    under_test: statistics_replay
+    protocol: continual
+    datasets: *five
+    labels: paper
+    order: [file, shuffled]
+    baselines: [every_label]
+    compare:
+      statistics_replay: {estimator__threshold_folds: 3}
+      sea: {loss: [mm, fmm, fmm_balanced]}
+      cifdm: {}
+      plus: {}
   plus_ablation:
     description: What each ingredient of DOSA+ adds.
     under_test: plus
@@ -318,22 +342,44 @@ studies:
   benchmark_incremental:
     description: Class-incremental learning, in five tasks and three label orders.
     protocol: class_incremental
-    datasets: [yeast, emotions, scene, birds, human, enron, medical, yahoo_recreation, reuters_k500, bibtex]
+    datasets: &incremental [yeast, emotions, scene, birds, human, enron, medical, yahoo_recreation,
+      reuters_k500, bibtex]
     tasks: 5
     label_orders: 3
     headline: mean_average_precision
     seeds: [0]
     baselines: [every_label]
     limits: *limits
+    tune: {validation: 0.2}  # each rival's main setting, from two values
     compare:
       fine_tuning: {old_labels: [ignore, negative]}
       replay: {unshown: [ignore, negative]}
-      lwf: {}
-      ewc: {}
-      l3a: {}
+      prs: {unshown: [ignore, negative]}
+      der: {unshown: [ignore, negative]}
+      lwf: {strength: [1.0, 4.0]}
+      ewc: {strength: [100.0, 1000.0]}
+      l3a: {ridge: [1.0, 3.0]}
+      statistics_replay: {}
       plus: {}
       network_joint: {}
       plus_joint: {}
+  statistics_ablation:
+    description: What each part of statistics replay adds, in one label order.
+    under_test: statistics_replay
+    protocol: class_incremental
+    datasets: *incremental
+    tasks: 5
+    label_orders: 1
+    headline: mean_average_precision
+    seeds: [0]
+    baselines: [every_label]
+    compare:
+      statistics_replay:
+        one_at_a_time:
+          ridge_share: [0.0, 1.0]
+          drawn_share: [0.0]
+          n_draws: [1]
+          estimator__threshold_folds: [3]
 
 # Whether a data set that cannot be had is an error. If not, the report marks it as missing.
 strict: false

@@ -169,6 +169,21 @@ def test_a_tuned_strategy_on_text_reaches_the_table_through_mlflow(study):
     assert [row.cells[-1].numbers[""] for row in searches] == pytest.approx(np.array(curves)[:, -1])
 
 
+def test_own_steps_run_in_a_study_and_the_penalty_lowers_the_counted_spikes(study):
+    for example in ("feature_distillation.py", "spike_penalty.py"):
+        shutil.copy(EXAMPLES / example, study.root)
+    quick = {"n_epochs": 2, "n_neurons": 32, "threshold_folds": 0}
+    network = {"estimator": {"estimator": "dosa.SEAClassifier.recommended", "args": quick}}
+    methods = {
+        "distilled": {"estimator": "feature_distillation.Distilled", "args": network},
+        "frugal": {"estimator": "spike_penalty.Frugal", "args": network | {"strength": 5}},
+    }
+    found = run(study, methods, protocol="class_incremental", tasks=2)
+    distilled, frugal = (found[name, None, 0] for name in methods)
+    assert distilled["mean_average_precision", None] > 0.55
+    assert frugal["spikes", None] < 0.8 * distilled["spikes", None]
+
+
 def test_a_model_gets_its_arguments_files_and_rows_as_written(study):
     (study.root / "cut.txt").write_text("cut")
     args = {"weights": {0: 1, 1: 5, "2": {True: 3}}, "file": "cut.txt"}
