@@ -138,7 +138,7 @@ def data_entry(
     dataset = dosa.datasets.read(path, test=test, **options)
     if tasks is not None:
         cut_tasks(dataset, rows=tasks, labels=tasks)
-    n_train, n_test, n_labels = map(len, (dataset.Y_train, dataset.Y_test, dataset.label_names))
+    n_train, n_test, n_labels = len(dataset.Y_train), len(dataset.Y_test), len(dataset.label_names)
     print(f"{path.name}: {n_train} training rows, {n_test} test rows, {n_labels} labels.")
     xml = labels_xml(Path(options.get("labels_file", path)), options.get("labels"))
     named = {"path": path, "test_path": test, "labels": "labels" in options and xml}

@@ -18,7 +18,7 @@ from dosa_pipeline.storage.workspace import workspace
 from dosa_pipeline.tracking.connection import TrackingConnection
 from dosa_pipeline.tracking.database import ARTIFACTS
 from dosa_pipeline.tracking.folder import FolderIdentity
-from dosa_pipeline.tracking.models import packaged_model
+from dosa_pipeline.tracking.models import packaged_models
 from dosa_pipeline.tracking.records import (
     NOTE,
     VERSION,
@@ -181,9 +181,9 @@ class Tracker:
         params = [Param(*pair) for pair in record.params.items()]
         self._client.log_batch(run_id, metrics, params, synchronous=True)
         if record.model:
-            packaged = packaged_model(self._root, self._plan, scored.combination, record.model)
+            packaged = packaged_models(self._root, self._plan, scored.combination, record.model)
             with packaged as folder:
-                self._client.log_artifacts(run_id, str(folder), "model")
+                self._client.log_artifacts(run_id, str(folder))
         self._client.set_terminated(run_id, record.status, record.ended)  # only now does it count
         return run_id
 

@@ -67,7 +67,12 @@ def register(subparsers: Any) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    output = _check_output(arguments)
+    output = arguments.output or arguments.update
+    if output is None:
+        raise InputError("Say where to save the model: -o MODEL.")
+    if arguments.update and not arguments.update.exists():
+        raise InputError(f"There is no model {arguments.update} to update. Start one with -o.")
+    check_output(output)
     with _turn_at(output):
         _fit_and_save(arguments, output)
 
@@ -128,19 +133,13 @@ def _turn_at(output: Path) -> Iterator[None]:
         lock.release()
 
 
-def _check_output(arguments: Namespace) -> Path:
+def check_output(output: Path) -> None:
     from dosa.io.saved_models import is_saved_model
 
-    output = arguments.output or arguments.update
-    if output is None:
-        raise InputError("Say where to save the model: -o MODEL.")
-    if arguments.update and not arguments.update.exists():
-        raise InputError(f"There is no model {arguments.update} to update. Start one with -o.")
     if output.is_dir():
         raise InputError(f"{output} is a folder. Give -o the name of a file, such as model.dosa.")
     if output.is_file() and output.stat().st_size and not is_saved_model(output):
         raise InputError(f"{output} is not a saved model, so it stays. Give -o another name.")
-    return output
 
 
 def _new_model(arguments: Namespace, default: str) -> Any:
