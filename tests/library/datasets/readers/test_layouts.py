@@ -109,6 +109,11 @@ def test_a_fasttext_model_takes_plain_lines(read_text, write):
     ).nnz == 0
 
 
+def test_a_fasttext_label_behind_a_quote_is_not_lost(read_text):
+    with pytest.raises(InputError, match="line 2: __label__ is within a word"):
+        read_text(lines(FASTTEXT[0], [f'"{FASTTEXT[1]}"']), "notes.train")
+
+
 def test_a_row_for_each_label_is_noticed_and_must_agree(read_text):
     assert any("--item" in note for note in read_text(LONG, **PLAIN).notes)
     with pytest.raises(InputError, match=r"line 2: .*differ in the column 'text'.*--ignore"):
