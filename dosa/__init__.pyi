@@ -11,6 +11,7 @@ from .io.nir import export_nir as export_nir
 from .io.saved_models import load_model as load_model
 from .io.saved_models import save_model as save_model
 from .plus.classifier import DOSAPlusClassifier as DOSAPlusClassifier
+from .sequences.classifier import DOSASequenceClassifier as DOSASequenceClassifier
 from .snn.classifier import DOSAClassifier as DOSAClassifier
 from .snn.network import DualOutputHead as DualOutputHead
 from .snn.sea import SEAClassifier as SEAClassifier

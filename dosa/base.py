@@ -18,6 +18,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from dosa._numerics.f1 import macro_f1_of_known
 from dosa._numerics.features import checked_kinds
 from dosa._numerics.outliers import OutlierWarning, find_outliers
+from dosa._numerics.sequences import (
+    FOR_SEQUENCES,
+    check_same_steps,
+    checked_sequences,
+    has_steps,
+    laid_out_as,
+    map_steps,
+    pool_steps,
+    warn_if_transposed,
+)
 from dosa._utils.checks import (
     check_choice,
     check_groups,
@@ -50,8 +60,10 @@ class Task:
     ----------
     X : float ndarray or CSR matrix of shape (rows, features)
         Rows of any other shape are flattened; the estimator's `row_shape_` restores them.
+        Sequences are a 1-D object array of (steps, channels) arrays.
     Y : float32 ndarray of shape (rows, labels)
         A column for each label met so far. A cell is 0, 1, or NaN where the task does not show it.
+        Labels at each step are a 1-D object array of (steps, labels) arrays.
     n_old : int
         The labels of earlier tasks, which come first.
     sample_weight : float ndarray of shape (rows,), or None
@@ -106,6 +118,8 @@ class Capabilities:
         Its first fit on a machine compiles code, which a study does while Ray starts.
     engine : str, optional
         How it trains, for the record.
+    sequences : bool, default=False
+        A row of `X` is a sequence, (steps, channels), and `Y` may have labels at each step.
     """
 
     seeds_together: bool = False
@@ -114,6 +128,7 @@ class Capabilities:
     signed_scores: bool = False
     compiles: bool = False
     engine: str | None = None
+    sequences: bool = False
 
 
 def block_size(n_features: int) -> int:
@@ -147,6 +162,8 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         The two classes of a vector `y`, ``[[0, 1]]`` for one column, else the labels' positions.
     row_shape_ : tuple of int or None
         The shape of a row, if it has more than one axis.
+    at_each_step_ : bool
+        Whether it has learned labels at each step of a sequence, and so answers at each step.
     n_tasks_ : int
         Tasks learned so far.
     seed_ : int
@@ -170,6 +187,7 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
     n_tasks_: int
     seed_: int
     flat_target_: bool
+    at_each_step_ = False
     fitted_arguments_: dict[str, Any]
 
     def check_arguments(self) -> None:
@@ -186,12 +204,19 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
             model._learn(task)
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
-        """Scores of a dense block of rows, (rows, labels), positive where a label is predicted."""
+        """Scores of a dense block of rows, (rows, labels), positive where a label is predicted.
+
+        With labels at each step, the steps of all the sequences are the rows of the result.
+        """
         raise NotImplementedError
 
     def _blocks(self, X: Matrix) -> Iterator[Matrix]:
         """The checked rows in the blocks that `_scores` takes."""
-        return dense_chunks(X)
+        return iter([X]) if self._takes_sequences() else dense_chunks(X)
+
+    def _takes_sequences(self) -> bool:
+        """Whether a row is a sequence, of any length."""
+        return False
 
     def _takes_any_shape(self) -> bool:
         """Whether a row may have several axes, as an image does. It is then flattened."""
@@ -213,7 +238,11 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
     def capabilities(self) -> Capabilities:
         """What it can do with its present arguments."""
         predicts_as_here = type(self).predict is MultiLabelClassifier.predict
-        return Capabilities(unknown_cells=self._takes_unknown_cells, signed_scores=predicts_as_here)
+        return Capabilities(
+            unknown_cells=self._takes_unknown_cells,
+            signed_scores=predicts_as_here,
+            sequences=self._takes_sequences(),
+        )
 
     def _export_state(self) -> dict[str, np.ndarray]:
         """All that `_learn` has set, for a saved model. The keys are part of the file format."""
@@ -298,11 +327,12 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         Returns
         -------
         ndarray of shape (rows, labels), or (rows,) if `y` was a vector
+            After labels at each step, they are laid out as `X` is.
         """
         check_is_fitted(self)
         chunks = self._blocks(self._check_rows(X, reset=False))
         scores = np.concatenate([self._scores(chunk) for chunk in chunks])
-        return scores[:, 0] if self.flat_target_ else scores
+        return scores[:, 0] if self.flat_target_ else self._laid_out(X, scores)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The labels of each row.
@@ -316,7 +346,9 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         ndarray of shape (rows, labels)
             0 or 1, in the order of `label_names_`. If `y` was a vector, a class for each row.
         """
-        predicted = (self.decision_function(X) > 0).astype(np.int64)
+        predicted = map_steps(
+            lambda scores: (scores > 0).astype(np.int64), self.decision_function(X)
+        )
         return self.classes_[predicted] if self.flat_target_ else predicted
 
     def score(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None = None) -> float:
@@ -334,6 +366,12 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         float
         """
         said = self.predict(X)
+        weights = check_sample_weight(sample_weight, len(said))
+        if self.at_each_step_ and has_steps(y):
+            check_same_steps(said, y, ("X", "y"))
+            weights = None if weights is None else weights.repeat(list(map(len, said)))
+            y = pool_steps(y, "y")
+        said = pool_steps(said)
         predicted = (said == self.classes_[1])[:, None] if self.flat_target_ else said == 1
         columns = match_columns(column_names(y), self.label_names_)
         predicted, first = predicted[:, columns], np.array(self.label_names_)[columns][0]
@@ -347,7 +385,6 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
             )
         if truth.known is not None and not truth.known.any():
             raise InputError("y has no known cell, so there is nothing to score.")
-        weights = check_sample_weight(sample_weight, len(predicted))
         return macro_f1_of_known(truth.positive, predicted, truth.known, weights)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -363,13 +400,21 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.three_d_array = self._takes_sequences()
+        tags.input_tags.sparse = tags.input_tags.two_d_array = not self._takes_sequences()
         tags.target_tags.multi_output = True
         tags.classifier_tags.multi_class = False
         tags.classifier_tags.multi_label = True
         return tags
 
     def _check_rows(self, X: Any, *, reset: bool) -> Matrix:
+        if self._takes_sequences():
+            rows = checked_sequences(X, None if reset else self.n_features_in_)
+            first = X[0] if hasattr(X[0], "columns") else rows[0]  # a frame names the channels
+            validate_data(self, first, reset=reset, skip_check_array=True)
+            return rows
+        if has_steps(X):
+            self._refuse_sequences(X, reset=reset)
         if self._takes_any_shape() and not sparse.issparse(X):
             shape = tuple(X.shape if hasattr(X, "shape") else np.asarray(X).shape)
             if len(shape) > 2:
@@ -379,6 +424,17 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
                     raise InputError(f"A row of X has shape {shape[1:]}, but in the fit {fitted}.")
                 X = np.asarray(X).reshape(shape[0], np.prod(shape[1:]))
         return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=[float, np.float32])
+
+    def _refuse_sequences(self, X: Any, *, reset: bool) -> None:
+        """Rows of one shape may be images, so a classifier that can flatten them only warns."""
+        said = f"X looks like sequences, but this {type(self).__name__} is for tables"
+        if not self._takes_any_shape() or len(set(map(np.shape, X))) > 1:
+            raise InputError(f"{said}. {FOR_SEQUENCES}")
+        if reset and vars(self).keys().isdisjoint({"backbone", "estimator"}):
+            warnings.warn(f"{said}, and flattens each row. {FOR_SEQUENCES}", stacklevel=7)
+
+    def _laid_out(self, X: Any, scores: np.ndarray) -> Any:
+        return laid_out_as(X, scores) if self.at_each_step_ else scores
 
     def _forget(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_")]:
@@ -411,8 +467,11 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(f"{kind} takes no {name}.")
         if Y is None:
             raise InputError(f"{kind} requires y to be passed, but the target y is None.")
-        rows, cells = self._check_rows(X, reset=self.n_tasks_ == 0), as_array(Y, "Y")
-        if len(cells) != rows.shape[0]:
+        rows = self._check_rows(X, reset=self.n_tasks_ == 0)
+        if self._takes_sequences():
+            self._note_steps(rows, Y)
+        cells = as_array(pool_steps(Y) if self.at_each_step_ else Y, "Y")
+        if len(cells) != rows.shape[0] and not self.at_each_step_:
             raise InputError(
                 f"X and Y have inconsistent numbers of samples: {rows.shape[0]} and {len(cells)}."
             )
@@ -429,12 +488,26 @@ class MultiLabelClassifier(ClassifierMixin, BaseEstimator):
         if names != self.label_names_:
             own, targets = targets, np.full((len(cells), len(column_of)), np.nan, np.float32)
             targets[:, [column_of[name] for name in names]] = own
-        weights = check_sample_weight(given.pop("sample_weight", None), len(cells))
-        kinds = checked_kinds(given.pop("feature_kinds", None), rows.shape[1])
-        groups = check_groups(given.pop("groups", None), len(cells))
+        targets = self._laid_out(rows, targets)
+        weights = check_sample_weight(given.pop("sample_weight", None), len(targets))
+        kinds = checked_kinds(given.pop("feature_kinds", None), self.n_features_in_)
+        groups = check_groups(given.pop("groups", None), len(targets))
         if other_rows := given.pop("other_rows", None):
             check_choice("other_rows", other_rows, ("negative", "unknown"))
         return Task(rows, targets, n_old, weights, given, is_batch, kinds, groups, other_rows)
+
+    def _note_steps(self, sequences: np.ndarray, Y: Any) -> None:
+        if self.n_tasks_ and has_steps(Y) != self.at_each_step_:
+            learned = "at each step" if self.at_each_step_ else "for whole sequences"
+            raise InputError(
+                f"This {type(self).__name__} has learned labels {learned}, and so must every "
+                "later task be. Lay Y out as before, or fit afresh."
+            )
+        self.at_each_step_ = has_steps(Y)
+        if self.at_each_step_:
+            check_same_steps(sequences, Y, ("X", "Y"))
+        elif self.n_tasks_ == 0:
+            warn_if_transposed(sequences)
 
     def _read_targets(self, cells: np.ndarray, label: str, stated: Any) -> Targets:
         """A vector is read by the classes that its label had, so the positive one stays so."""

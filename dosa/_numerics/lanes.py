@@ -135,6 +135,18 @@ def to_bytes(_: Any, lanes: Any) -> Any:
     return narrow(lanes), generate
 
 
+@intrinsic
+def to_bits(_: Any, lanes: Any) -> Any:
+    """A whole number with a bit for each lane that is not 0. The lanes are in one part."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (part,) = cgutils.unpack_tuple(builder, values[0])
+        mask = _compare(builder, "!=", part, part.type(None))
+        return builder.zext(builder.bitcast(mask, ir.IntType(lanes.count)), cgutils.intp_t)
+
+    return types.intp(lanes), generate
+
+
 @intrinsic(prefer_literal=True)
 def zeros(_: Any, count: Any) -> Any:
     lanes = Lanes(types.float32, count.literal_value)

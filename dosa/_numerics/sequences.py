@@ -4,12 +4,20 @@ Sequences are an array (rows, steps, columns), or a list or 1-D object array of 
 arrays. Labels and scores with one answer for each sequence are a plain (rows, labels) table.
 """
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from dosa._utils.errors import InputError
+
+FOR_SEQUENCES = (
+    "For (rows, steps, channels), use dosa.DOSASequenceClassifier, or wrap this classifier in "
+    "dosa.baselines.OnTraces."
+)
+_LAYOUT = "(rows, steps, channels), or a list of (steps, channels) arrays"
+_SWAP = "If it is (rows, channels, steps), swap the last two axes, as X.transpose(0, 2, 1) does."
 
 
 def has_steps(cells: Any) -> bool:
@@ -86,5 +94,64 @@ def check_same_steps(first: Any, second: Any, names: tuple[str, str]) -> None:
     for row in np.flatnonzero(own != other)[:1]:
         raise InputError(
             f"Sequence {row} has {own[row]} steps in {names[0]}, but {other[row]} in {names[1]}. "
-            "Both must be laid out as (rows, steps, columns)."
+            "Both must be laid out as (rows, steps, columns), not (rows, columns, steps)."
+        )
+
+
+def checked_sequences(X: Any, n_channels: int | None = None) -> np.ndarray:
+    """A 1-D object array of finite (steps, channels) arrays, with `n_channels` if that is given."""
+    if not has_steps(X) or not len(X):
+        found = f"has shape {X.shape}" if hasattr(X, "shape") else "is not"
+        raise InputError(
+            f"X must be {_LAYOUT}, but it {found}. Give one sequence as [X], a single channel as "
+            "X[..., None], and a table to DOSAClassifier."
+        )
+    rows = [checked_steps(steps, f"Sequence {row} of X") for row, steps in enumerate(X)]
+    expected = n_channels or rows[0].shape[1]
+    for row, steps in enumerate(rows):
+        if not len(steps):
+            raise InputError(f"Sequence {row} of X has no steps. Drop it.")
+        if steps.shape[1] != expected:
+            other = "the model was fitted on" if n_channels else "sequence 0 has"
+            raise InputError(
+                f"Sequence {row} of X has {steps.shape[1]} channels, but {other} {expected}. "
+                f"X must be {_LAYOUT}. {_SWAP}"
+            )
+    return as_rows(rows)
+
+
+def checked_steps(steps: Any, name: str) -> np.ndarray:
+    """One sequence, as finite numbers. Spikes keep their small type."""
+    try:
+        array = np.asarray(steps)
+        array = array if array.dtype.kind in "biufc" else array.astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a (steps, channels) array of numbers: {error}") from None
+    if array.ndim != 2 or not array.shape[1] or array.dtype.kind == "c":
+        raise InputError(
+            f"{name} must be a (steps, channels) array of real numbers, but it has shape "
+            f"{array.shape} and type {array.dtype}."
+        )
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        step, channel = np.argwhere(~np.isfinite(array))[0]
+        raise InputError(
+            f"{name} holds NaN or infinity, first at step {step} of channel {channel}. Fill a gap "
+            "in a signal, for example with the last known value. Do not pad: sequences in a list "
+            "may differ in length."
+        )
+    return array
+
+
+def warn_if_transposed(sequences: np.ndarray) -> None:
+    """Warn of far more channels than steps, or of more that also change as smoothly as time."""
+    n_steps, n_channels = sequences[0].shape
+    if np.ptp(lengths(sequences)) or not 1 < n_steps < n_channels:
+        return
+    sample = np.array(list(sequences[:32]), float)
+    down, across = (np.square(np.diff(sample, axis=axis)).mean() for axis in (1, 2))
+    if n_channels >= 10 * n_steps or 2 * across < down:
+        warnings.warn(
+            f"X is read as (rows, steps, channels), with {n_steps} steps of {n_channels} channels. "
+            f"{_SWAP}",
+            stacklevel=7,
         )

@@ -30,12 +30,14 @@ def group_of(state: Arrays, group: str) -> Arrays:
 
 
 def flatten(value: Any, name: str) -> Arrays:
-    """An array, a text, a sparse matrix, None, or a dictionary or dataclass of those.
+    """An array, a text, a sparse matrix, sequences, None, or a dictionary or dataclass of those.
 
     NaN is stored as a mask, since in any other array it is a sign of damage.
     """
     if sparse.issparse(value):
         value = {part: getattr(value, part) for part in ("data", "indices", "indptr", "shape")}
+    elif isinstance(value, np.ndarray) and value.dtype == object and np.ndim(value[0]) == 2:
+        value = {"steps": np.concatenate(list(value)), "ends": np.cumsum(list(map(len, value)))}
     elif isinstance(value, np.ndarray) and value.dtype.kind == "f" and np.isnan(value).any():
         value = {"values": np.nan_to_num(value), "unknown": np.isnan(value)}
     elif is_dataclass(value):
@@ -57,6 +59,8 @@ def unflatten(arrays: Arrays, name: str, owner: type | None = None) -> Any:
         )
         matrix.check_format()
         return matrix
+    if "ends" in parts:
+        return np.fromiter(np.split(parts["steps"], parts["ends"][:-1]), object)
     if "unknown" in parts:
         return np.where(parts["unknown"], np.nan, parts["values"])
     hint = get_type_hints(owner)[name] if owner else None

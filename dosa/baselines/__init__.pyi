@@ -2,6 +2,7 @@ from .constant import EveryLabel as EveryLabel
 from .constant import FrequentLabels as FrequentLabels
 from .cosine_kernel_ridge import CosineKernelRidge as CosineKernelRidge
 from .extra_trees import ExtraTrees as ExtraTrees
+from .gru import GRU as GRU
 from .laplacian_kernel_ridge import LaplacianKernelRidge as LaplacianKernelRidge
 from .logistic import TunedLogistic as TunedLogistic
 from .mlp import MLP as MLP

@@ -12,6 +12,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from dosa._numerics.sequences import lengths, map_steps, pool_steps
 from dosa._utils.errors import InputError
 from dosa._utils.foreign import accepted, predictions, ranking_method, ranking_scores
 from dosa.base import Capabilities, ContinualClassifier, Matrix, Task
@@ -53,7 +54,9 @@ class PerTask(ContinualClassifier):
         check_is_fitted(self)
         blocks = self._blocks(self._check_rows(X, reset=False))
         said = np.concatenate([self._join(predictions, block) > 0 for block in blocks])
-        return self.classes_[said[:, 0].astype(int)] if self.flat_target_ else said.astype(np.int64)
+        if self.flat_target_:
+            return self.classes_[said[:, 0].astype(int)]
+        return self._laid_out(X, said.astype(np.int64))
 
     @available_if(lambda self: ranking_method(self.estimator))
     def decision_function(self, X: ArrayLike) -> np.ndarray:
@@ -63,7 +66,8 @@ class PerTask(ContinualClassifier):
     def capabilities(self) -> Capabilities:
         """Its scores are signed if those of `estimator` are."""
         own = getattr(self.estimator, "capabilities", Capabilities)()
-        return Capabilities(signed_scores=own.signed_scores, compiles=own.compiles)
+        shared = ("signed_scores", "compiles", "sequences")
+        return Capabilities(**{name: getattr(own, name) for name in shared})
 
     @available_if(lambda self: hasattr(self.estimator, "count_operations"))
     def count_operations(self, X: ArrayLike) -> dict[str, float]:
@@ -81,12 +85,16 @@ class PerTask(ContinualClassifier):
                 f"PerTask needs an estimator with fit and predict: {self.estimator!r}."
             )
 
+    def _takes_sequences(self) -> bool:
+        return hasattr(self.estimator, "_takes_sequences") and self.estimator._takes_sequences()
+
     def _learn(self, task: Task) -> None:
-        columns = np.flatnonzero(~np.isnan(task.Y[0]))
+        columns = np.flatnonzero(~np.isnan(pool_steps(task.Y[:1])[0]))
+        Y = map_steps(lambda table: table[:, columns].astype(np.int64), task.Y)
         model = clone(self.estimator, safe=False)
         kinds = task.feature_kinds if (task.feature_kinds != "auto").any() else None
         facts = accepted(model.fit, feature_kinds=kinds, groups=task.groups)
-        model.fit(self._shaped(task.X).copy(), task.Y[:, columns].astype(np.int64), **facts)
+        model.fit(self._shaped(task.X).copy(), Y, **facts)
         self.fitted_sparse_ = sparse.issparse(task.X)
         self.estimators_ = [*getattr(self, "estimators_", []), model]
         self.columns_ = [*getattr(self, "columns_", []), columns]
@@ -94,10 +102,13 @@ class PerTask(ContinualClassifier):
     def _scores(self, X: Matrix) -> np.ndarray:
         return self._join(_centred_scores, X)
 
-    def _join(self, ask: Callable[[Any, Matrix, int], np.ndarray], X: Matrix) -> np.ndarray:
-        answers = np.empty((X.shape[0], len(self.label_names_)))
+    def _join(self, ask: Callable[..., np.ndarray], X: Matrix) -> np.ndarray:
+        n_answers = lengths(X).sum() if self.at_each_step_ else X.shape[0]
+        answers = np.empty((n_answers, len(self.label_names_)))
         for model, columns in zip(self.estimators_, self.columns_, strict=True):
-            answers[:, columns] = ask(model, self._shaped(X), len(columns))
+            answers[:, columns] = ask(
+                model, self._shaped(X), len(columns), per_step=self.at_each_step_
+            )
         return answers
 
     def _blocks(self, X: Matrix) -> Iterator[Matrix]:
@@ -111,5 +122,6 @@ class PerTask(ContinualClassifier):
         return tags
 
 
-def _centred_scores(model: Any, X: Matrix, n_labels: int) -> np.ndarray:
-    return ranking_scores(model, X, n_labels) - (ranking_method(model) == "predict_proba") / 2
+def _centred_scores(model: Any, X: Matrix, n_labels: int, *, per_step: bool) -> np.ndarray:
+    scores = ranking_scores(model, X, n_labels, per_step=per_step)
+    return scores - (ranking_method(model) == "predict_proba") / 2

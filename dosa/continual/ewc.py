@@ -52,6 +52,7 @@ class EWC(Strategy):
 
     def check_arguments(self) -> None:
         super().check_arguments()
+        self._refuse_sequence_network("EWC")
         check_number("strength", self.strength, least=0)
         check_count("fisher_rows", self.fisher_rows)
 

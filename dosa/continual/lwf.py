@@ -56,6 +56,8 @@ class LwF(Strategy):
         check_positive("temperature", self.temperature)
         check_choice("warm_up", self.warm_up, (True, False))
         super().check_arguments()
+        if self.warm_up:
+            self._refuse_sequence_network("LwF's warm_up")
 
     def learn(self, network: Any, X: Matrix, Y: np.ndarray, rng: np.random.Generator) -> None:
         if self.n_tasks_ and self.warm_up:

@@ -1,11 +1,13 @@
 """The rows that a strategy keeps."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 
+from dosa._numerics.sequences import map_steps, sequence_labels
 from dosa._utils.checks import check_choice, check_count
 from dosa.base import Matrix
 from dosa.continual.strategy import Strategy
@@ -13,6 +15,10 @@ from dosa.continual.strategy import Strategy
 
 def _no_cells() -> np.ndarray:
     return np.empty((0, 0), np.float32)
+
+
+def _as_float32(cells: np.ndarray) -> np.ndarray:
+    return np.asarray(cells, np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +30,7 @@ class Memory:
     X : ndarray or CSR matrix of shape (rows, features)
     Y, logits : ndarray of shape (rows, labels)
         The labels that a row was shown with and the outputs that it got, and NaN for all others.
+        Sequences, and their labels at each step, are 1-D object arrays.
     n_offered : int
         The rows that have been added, kept or not.
 
@@ -45,12 +52,11 @@ class Memory:
 
     def add(self, X: Matrix, Y: np.ndarray, logits: np.ndarray | None = None) -> Self:
         """With all these rows after its own. `Y` has a column for each label so far."""
-        old, logits = (
-            self.widened(Y.shape[1]),
-            np.full(Y.shape, np.nan) if logits is None else logits,
-        )
-        cells = (np.vstack(pair, dtype=np.float32) for pair in ((old.Y, Y), (old.logits, logits)))
-        return type(self)(stack(old.X, X), next(cells), next(cells), self.n_offered + len(Y))
+        Y, n_labels = map_steps(_as_float32, Y), sequence_labels(Y).shape[1]
+        old = self.widened(n_labels)
+        logits = _as_float32(np.full((len(Y), n_labels), np.nan) if logits is None else logits)
+        X, Y, logits = stack(old.X, X), stack(old.Y, Y), stack(old.logits, logits)
+        return type(self)(X, Y, logits, self.n_offered + len(Y) - len(old))
 
     def take(self, rows: np.ndarray) -> Self:
         """With only these of its rows."""
@@ -73,11 +79,9 @@ class Memory:
 
     def widened(self, n_labels: int) -> Self:
         """With NaN columns for the labels that have come since."""
-        padding = [(0, 0), (0, n_labels - self.Y.shape[1])]
-        Y, logits = (
-            np.pad(each, padding, constant_values=np.nan) for each in (self.Y, self.logits)
-        )
-        return type(self)(self.X, Y, logits, self.n_offered)
+        padding = [(0, 0), (0, n_labels - self.logits.shape[1])]
+        widen = partial(np.pad, pad_width=padding, constant_values=np.nan)
+        return type(self)(self.X, map_steps(widen, self.Y), widen(self.logits), self.n_offered)
 
 
 class KeepsRows(Strategy):
@@ -103,7 +107,7 @@ class KeepsRows(Strategy):
         """The targets for labels with NaN where they were not shown, as an array or a tensor."""
         if self.unshown == "ignore":
             return Y
-        return np.nan_to_num(Y) if isinstance(Y, np.ndarray) else Y.nan_to_num()
+        return map_steps(np.nan_to_num, Y) if isinstance(Y, np.ndarray) else Y.nan_to_num()
 
 
 def stack(*blocks: Matrix) -> Matrix:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from dosa._numerics.sequences import sequence_labels
 from dosa._utils.checks import check_number
 from dosa.base import Matrix
 from dosa.continual.memory import Memory
@@ -65,7 +66,8 @@ class PRS(Replay):
 
     def _remember(self, X: Matrix, Y: np.ndarray, rng: np.random.Generator) -> Memory:
         both, budget, n_old = self.memory_.add(X, Y), self._budget(), len(self.memory_)
-        has = np.column_stack([~(both.Y == 1).any(axis=1), both.Y == 1])
+        positive = sequence_labels(both.Y) == 1
+        has = np.column_stack([~positive.any(axis=1), positive])
         counts, kept = np.pad(self.counts_, (0, has.shape[1] - len(self.counts_))), [*range(n_old)]
         for row in n_old + rng.permutation(len(Y)):
             counts += has[row]

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from dosa._numerics.sequences import sequence_labels
 from dosa._utils.checks import check_number
 from dosa.base import Matrix
 from dosa.continual.memory import KeepsRows, Memory, stack
@@ -66,7 +67,7 @@ class Replay(KeepsRows):
         check_number("replay_ratio", self.replay_ratio, least=0)
 
     def learn(self, network: Any, X: Matrix, Y: np.ndarray, rng: np.random.Generator) -> None:
-        old = self.memory_.widened(Y.shape[1])
+        old = self.memory_.widened(len(self.label_names_))
         times = max(1, round(self.replay_ratio * len(Y) / len(old))) if len(old) else 0
         rows, targets = stack(X, *[old.X] * times), stack(Y, *[old.Y] * times)
         facts = self._with_further_rows(times * len(old))
@@ -81,10 +82,11 @@ class Replay(KeepsRows):
 
     def _remember(self, X: Matrix, Y: np.ndarray, rng: np.random.Generator) -> Memory:
         both, n_kept = self.memory_.add(X, Y), len(self.memory_)
+        has = sequence_labels(both.Y) == 1
         if self.max_rows:
-            return both.take(np.sort(np.argsort(_turns(both.Y == 1, rng))[: self.max_rows]))
-        is_new_label = np.arange(Y.shape[1]) >= self.memory_.Y.shape[1]
-        chosen = np.flatnonzero(_turns(Y[:, is_new_label] == 1, rng) < self.rows_per_label)
+            return both.take(np.sort(np.argsort(_turns(has, rng))[: self.max_rows]))
+        is_new_label = np.arange(has.shape[1]) >= self.memory_.logits.shape[1]
+        chosen = np.flatnonzero(_turns(has[n_kept:, is_new_label], rng) < self.rows_per_label)
         return both.take(np.concatenate([np.arange(n_kept), n_kept + chosen]))
 
 

@@ -73,6 +73,7 @@ class StatisticsReplay(Strategy):
 
     def check_arguments(self) -> None:
         super().check_arguments()
+        self._refuse_sequence_network("StatisticsReplay")
         check_number("ridge_share", self.ridge_share, least=0, most=1)
         check_positive("ridge", self.ridge)
         check_number("drawn_share", self.drawn_share, least=0)

@@ -15,6 +15,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from dosa._numerics.sequences import pool_steps
 from dosa._utils.checks import is_same_argument
 from dosa._utils.errors import InputError
 from dosa.base import Capabilities, Matrix, Task, WeightedContinualClassifier
@@ -36,7 +37,7 @@ class Strategy(WeightedContinualClassifier):
 
     Parameters
     ----------
-    estimator : SEAClassifier
+    estimator : SEAClassifier, DOSASequenceClassifier or GRU
         The network. A copy of it is trained, which starts with ``old_labels="ignore"``.
     random_state : int or None, default=None
         Seeds the strategy's draws, and the network unless that has a seed of its own.
@@ -93,8 +94,8 @@ class Strategy(WeightedContinualClassifier):
     @_network_has("predict_proba")
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The network's probabilities: (rows, labels), or (rows, 2) if `y` was a vector."""
-        shares = self._ask("predict_proba", X)
-        return np.hstack([1 - shares, shares]) if self.flat_target_ else shares
+        shares = pool_steps(self._ask("predict_proba", X))
+        return np.hstack([1 - shares, shares]) if self.flat_target_ else self._laid_out(X, shares)
 
     @_network_has("transform")
     def transform(self, X: ArrayLike) -> np.ndarray:
@@ -153,6 +154,16 @@ class Strategy(WeightedContinualClassifier):
 
     def _has_step(self) -> bool:
         return type(self).step is not Strategy.step
+
+    def _takes_sequences(self) -> bool:
+        return hasattr(self.estimator, "old_labels") and self.estimator._takes_sequences()
+
+    def _refuse_sequence_network(self, what: str) -> None:
+        if self._takes_sequences():
+            raise InputError(
+                f"{what} needs a network for tables, such as SEAClassifier. FineTuning, Replay, "
+                f"PRS and LwF with its defaults wrap a {type(self.estimator).__name__}."
+            )
 
     def _takes_any_shape(self) -> bool:
         return self.estimator.encoder == "spikes" or self.estimator.backbone is not None
@@ -223,4 +234,4 @@ class Strategy(WeightedContinualClassifier):
 
     def _scores(self, X: Matrix) -> np.ndarray:
         with config_context(assume_finite=True):
-            return self.estimator_.decision_function(self._shaped(X))
+            return pool_steps(self.estimator_.decision_function(self._shaped(X)))

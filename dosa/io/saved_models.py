@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import dosa
+from dosa._numerics.sequences import as_rows
 from dosa._utils.errors import InputError, suggest
 from dosa._utils.files import atomic_write
 from dosa._utils.state import Arrays, group_of, join_groups
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 3
 _CLASSIFIERS = {  # and the package that exports each
     **dict.fromkeys(("DOSAClassifier", "SEAClassifier"), "dosa"),
-    **dict.fromkeys(("CIFDMClassifier", "DOSAPlusClassifier"), "dosa"),
+    **dict.fromkeys(("CIFDMClassifier", "DOSAPlusClassifier", "DOSASequenceClassifier"), "dosa"),
     **dict.fromkeys(("FineTuning", "LwF", "EWC", "L3A"), "dosa.continual"),
     **dict.fromkeys(("Replay", "PRS", "DERPlusPlus", "StatisticsReplay"), "dosa.continual"),
 }
@@ -179,7 +180,8 @@ def _check(model: Any, state: Arrays) -> None:
         raise ValueError("its labels lack distinct names")
     if len(getattr(model, "feature_names_in_", ())) not in (0, model.n_features_in_):
         raise ValueError("it names too few or too many features")
-    (block,) = model._blocks(np.zeros((1, model.n_features_in_)))
+    row = np.zeros((1, model.n_features_in_))
+    (block,) = model._blocks(as_rows([row]) if model._takes_sequences() else row)
     scores = model._scores(block)
     if scores.shape != (1, len(names)):
         raise ValueError(f"it scores {scores.shape[-1]} labels, but names {len(names)}")
@@ -203,6 +205,7 @@ def _description(model: Any, preprocessor: "Preprocessor | None") -> dict[str, A
         "classes": {"values": model.classes_.tolist(), "dtype": model.classes_.dtype.str},
         "label_classes": model.label_classes_,
         "row_shape": model.row_shape_,
+        "at_each_step": model.at_each_step_,
         "feature_names": list(getattr(model, "feature_names_in_", [])),
         "preprocessor": asdict(preprocessor) if preprocessor else None,
     }
@@ -308,6 +311,7 @@ def _restore(model: Any, description: dict[str, Any], state: Arrays) -> None:
     vars(model).update({name: description["attributes"][name] for name in _PLAIN_ATTRIBUTES})
     model.label_classes_ = description.get("label_classes", {})
     model.row_shape_ = tuple(description.get("row_shape") or ()) or None
+    model.at_each_step_ = description.get("at_each_step", False)
     classes = np.array(description["classes"]["values"], description["classes"]["dtype"])
     model._note_classes(model.label_names_[0], classes if model.flat_target_ else None)
     model._note_arguments()

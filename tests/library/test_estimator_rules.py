@@ -15,6 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 import dosa
 from dosa import InputError
+from dosa.sequence_base.classifier import SequenceClassifier
 
 EXPORTS = [
     getattr(package, name)
@@ -23,6 +24,7 @@ EXPORTS = [
 ]
 KINDS = [kind for kind in EXPORTS if isclass(kind) and issubclass(kind, BaseEstimator)]
 KINDS.remove(dosa.continual.Strategy)  # a base class
+KINDS = [kind for kind in KINDS if not issubclass(kind, SequenceClassifier)]  # they take no table
 QUICK = {
     "random_state": 0,
     "n_epochs": 4,
