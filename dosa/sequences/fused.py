@@ -15,7 +15,7 @@ _RUN_ON = 64  # numbers that a dense product may read or write past the end of a
 
 
 class FusedNetwork(SpikingNetwork):
-    """For `AdaptiveLIF` neurons on a CPU. A row's sums run in one order, whatever the other rows."""
+    """For `AdaptiveLIF` neurons on a CPU. A row's sums never depend on the other rows."""
 
     _fitted: tuple[np.ndarray, list[Tensor]] | None = None  # a stream packs its weights once
 

@@ -19,7 +19,7 @@ from dosa.continual import EWC, PRS, DERPlusPlus, FineTuning, LwF, Replay, Stati
 
 rng = np.random.default_rng(0)
 X = [rng.random((length, 3)) < 0.25 for length in rng.integers(10, 40, 96)]
-Y = [np.pad(steps, [(2, 0), (0, 0)])[:-2].astype(int) for steps in X]  # a spike two steps ago
+Y = [np.pad(steps, [(1, 0), (0, 0)])[:-1].astype(int) for steps in X]  # a spike a step ago
 TAGS = np.array([steps.mean(axis=0) > 0.25 for steps in X]).astype(int)
 QUICK = {"n_neurons": 32, "n_epochs": 12, "learning_rate": 0.04, "random_state": 0}
 
