@@ -72,7 +72,7 @@ def test_reproduce_the_paper(reader, real_datasets):
     output = follow("reproduce.md", reader)
     (_, first), (wanted, new) = re.findall(r"(\d+) fits wanted, (\d+) of them new", output)
     assert int(wanted) - int(first) == int(new) <= 4
-    assert "Table II" in output and "n_steps=20" in output
+    assert "Table III" in output and "n_steps=20" in output
     assert "Table IV" in (clone / "reports" / "index.html").read_text("utf-8")
 
 
