@@ -1,15 +1,19 @@
 """`dosa fit --text` against tf-idf and logistic regression, on the same splits of one file.
 
-    python benchmarks/text.py FILE --tags COLUMN --text COLUMN [--seeds 5]
+    python benchmarks/text.py FILE --tags COLUMN --text COLUMN [--seeds 5] [--no-spaces]
 
 The rival sees the text alone. Its C and each label's threshold are those with the best F1 in five
 folds of the training rows. DOSA+ is scored on the text alone, and with the file's other columns.
+--no-spaces joins the text's words, as Thai does, and gives the rival character n-grams.
 """
 
 import argparse
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
+import polars as pl
+from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, precision_recall_curve
@@ -21,10 +25,10 @@ from dosa.datasets.readers.columns import Names
 from dosa.datasets.splitting import stratified_folds, stratified_split
 
 
-def logistic_scores(texts: np.ndarray, Y: np.ndarray, new: np.ndarray, C: float) -> np.ndarray:
-    vectoriser = TfidfVectorizer(sublinear_tf=True)
-    X, X_new = vectoriser.fit_transform(texts), vectoriser.transform(new)
-    scores = np.zeros((len(new), Y.shape[1]))
+def logistic_scores(
+    X: sparse.csr_matrix, Y: np.ndarray, X_new: sparse.csr_matrix, C: float
+) -> np.ndarray:
+    scores = np.zeros((X_new.shape[0], Y.shape[1]))
     for label in np.flatnonzero(Y.any(axis=0) & ~Y.all(axis=0)):
         model = LogisticRegression(C=C, solver="liblinear").fit(X, Y[:, label])
         scores[:, label] = model.predict_proba(X_new)[:, 1]
@@ -40,16 +44,18 @@ def best_cut(truth: np.ndarray, scores: np.ndarray) -> tuple[float, float]:
     return f1.max(), cuts[f1.argmax()]
 
 
-def rival(texts: np.ndarray, Y: np.ndarray, new: np.ndarray) -> np.ndarray:
-    tried = []
+def rival(texts: np.ndarray, Y: np.ndarray, new: np.ndarray, by_character: bool) -> np.ndarray:
+    ngrams = {"analyzer": "char", "ngram_range": (2, 5), "min_df": 2} if by_character else {}
+    vectoriser = TfidfVectorizer(sublinear_tf=True, **ngrams)
+    X, tried = vectoriser.fit_transform(texts), []
     for C in (1, 10, 100):
         scores = np.zeros(Y.shape)
         for train, held_out in stratified_folds(Y, 5, seed=0):
-            scores[held_out] = logistic_scores(texts[train], Y[train], texts[held_out], C)
+            scores[held_out] = logistic_scores(X[train], Y[train], X[held_out], C)
         f1, cuts = np.transpose(list(map(best_cut, Y.T, scores.T)))
         tried.append((f1.mean(), C, cuts))
     _, C, cuts = max(tried, key=lambda each: each[0])
-    return logistic_scores(texts, Y, new, C) >= cuts
+    return logistic_scores(X, Y, vectoriser.transform(new), C) >= cuts
 
 
 def main() -> None:
@@ -58,7 +64,18 @@ def main() -> None:
     parser.add_argument("--tags", required=True)
     parser.add_argument("--text", required=True)
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--no-spaces", action="store_true")
     arguments = parser.parse_args()
+    with TemporaryDirectory() as scratch:
+        if arguments.no_spaces:
+            table = pl.read_csv(arguments.file, infer_schema=False)
+            arguments.file = Path(scratch, "joined.csv")
+            joined = pl.col(arguments.text).str.replace_all(r"\s", "")
+            table.with_columns(joined).write_csv(arguments.file)
+        compare(arguments)
+
+
+def compare(arguments: argparse.Namespace) -> None:
     options = {"tags": arguments.tags, "text": arguments.text}
     labelled = read_labelled(arguments.file, ReadOptions(**options))
     table, Y = labelled.table, labelled.Y
@@ -69,10 +86,11 @@ def main() -> None:
     rows = []
     for seed in range(arguments.seeds):
         train, test = stratified_split(Y, 0.3, seed=seed)
-        predictions = [rival(texts[train], Y[train], texts[test])]
+        predictions = [rival(texts[train], Y[train], texts[test], arguments.no_spaces)]
         for ignore in others, None:
             data = datasets.read(arguments.file, seed=seed, ignore=ignore, **options)
-            model = DOSAPlusClassifier(random_state=seed).fit(data.X_train, data.Y_train)
+            model = DOSAPlusClassifier(random_state=seed)
+            model.fit(data.X_train, data.Y_train, feature_kinds=data.feature_kinds)
             predictions.append(model.predict(data.X_test))
         rows.append([f1_score(Y[test], p, average="macro", zero_division=0) for p in predictions])
         print(f"| {seed} |", *(f"{score:.3f} |" for score in rows[-1]), flush=True)
