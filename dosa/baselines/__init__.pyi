@@ -6,6 +6,7 @@ from .gru import GRU as GRU
 from .laplacian_kernel_ridge import LaplacianKernelRidge as LaplacianKernelRidge
 from .logistic import TunedLogistic as TunedLogistic
 from .mlp import MLP as MLP
+from .on_traces import OnTraces as OnTraces
 from .per_task import PerTask as PerTask
 from .svc import TunedSVC as TunedSVC
 from .tfidf_logistic import TfidfLogistic as TfidfLogistic

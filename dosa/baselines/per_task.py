@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dosa._numerics.sequences import lengths, map_steps, pool_steps
 from dosa._utils.errors import InputError
-from dosa._utils.foreign import accepted, predictions, ranking_method, ranking_scores
+from dosa._utils.foreign import accepted, centred_scores, predictions, ranking_method
 from dosa.base import Capabilities, ContinualClassifier, Matrix, Task
 
 
@@ -100,7 +100,7 @@ class PerTask(ContinualClassifier):
         self.columns_ = [*getattr(self, "columns_", []), columns]
 
     def _scores(self, X: Matrix) -> np.ndarray:
-        return self._join(_centred_scores, X)
+        return self._join(centred_scores, X)
 
     def _join(self, ask: Callable[..., np.ndarray], X: Matrix) -> np.ndarray:
         n_answers = lengths(X).sum() if self.at_each_step_ else X.shape[0]
@@ -120,8 +120,3 @@ class PerTask(ContinualClassifier):
         if hasattr(self.estimator, "__sklearn_tags__"):
             tags.input_tags.sparse = get_tags(self.estimator).input_tags.sparse
         return tags
-
-
-def _centred_scores(model: Any, X: Matrix, n_labels: int, *, per_step: bool) -> np.ndarray:
-    scores = ranking_scores(model, X, n_labels, per_step=per_step)
-    return scores - (ranking_method(model) == "predict_proba") / 2

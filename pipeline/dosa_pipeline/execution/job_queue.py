@@ -4,7 +4,7 @@ import sys
 from bisect import insort
 from collections import Counter
 from itertools import count
-from math import inf, prod
+from math import inf
 
 from tqdm import tqdm
 
@@ -12,7 +12,7 @@ from dosa_pipeline.execution.runner import Outcomes
 from dosa_pipeline.planning.jobs import Job
 from dosa_pipeline.planning.specs import construct
 from dosa_pipeline.storage.failures import Failure, FailureKind
-from dosa_pipeline.storage.splits import SplitData
+from dosa_pipeline.storage.splits import SplitData, count_features
 
 DEVICES = ("cuda", "cpu")
 BUNDLE_SECONDS = 2.0  # of short jobs that a worker gets at once, to spare it the waits between
@@ -122,6 +122,6 @@ class JobQueue:
         model = construct(job.spec.estimator, job.spec.args, seed=0)
         if not hasattr(model, "gains_from_gpu"):
             return True
-        n_features = prod(self._data[job.dataset].X_train.shape[1:])
+        n_features = count_features(self._data[job.dataset].X_train)
         n_rows = max(len(task.rows) for task in job.cut.tasks)
         return bool(model.gains_from_gpu(n_rows, n_features, len(job.cut.labels), len(job.fits)))

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from dosa._numerics.sequences import sequence_labels
+from dosa._numerics.sequences import has_steps, lengths, sequence_labels
 from dosa._utils.errors import InputError
 from dosa.datasets.splitting import stratified_folds, stratified_split
 from dosa_pipeline.config import Tuning, refusal
@@ -17,7 +18,7 @@ from dosa_pipeline.planning.jobs import Job
 from dosa_pipeline.planning.limits import stated_limits
 from dosa_pipeline.planning.plan import Combination
 from dosa_pipeline.planning.spaces import competes
-from dosa_pipeline.storage.splits import Cut, SplitData
+from dosa_pipeline.storage.splits import Cut, SplitData, count_features
 
 
 def folds(data: SplitData, each: Combination, tune: Tuning) -> list[Cut]:
@@ -93,10 +94,10 @@ class Fits:
 
     def _job(self, name: str, each: Combination, cut: Cut, fits: dict[int, str]) -> Job:
         X = self.data[each.dataset].X_train
-        n_values = sum(row.size for row in X) if X.dtype == object else X.size  # if sparse, stored
-        n_features = n_values // X.shape[0]
+        n_features = X.size // X.shape[0] if sparse.issparse(X) else count_features(X)  # as stored
         # A rough guess at a fit's time, which only orders the queue and paces the progress bar.
         per_row = n_features + 100 if each.spec.compiles else 3 * (n_features + 1000)
+        per_row *= int(lengths(X).mean()) if has_steps(X) else 1
         return Job(
             name,
             each.spec,

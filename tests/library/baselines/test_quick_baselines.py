@@ -128,3 +128,14 @@ def test_a_bad_argument_is_named(bad):
 @parametrize_with_checks(QUICK)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+def test_the_trees_probabilities_are_shares_and_a_constant_label_is_certain():
+    rows = np.random.default_rng(0).normal(size=(1000, 2))
+    chance = np.where(rows[:, 0] > 0, 0.8, 0.1)
+    drawn = np.random.default_rng(1).random(len(chance)) < chance
+    labels = np.column_stack([drawn, np.ones_like(drawn), np.zeros_like(drawn)])
+    trees = ExtraTrees(n_trees=30, min_samples_leaf=10, max_features=1.0, random_state=0)
+    shares = trees.fit(rows, labels).predict_proba(rows)
+    assert np.abs(shares[:, 0] - chance).mean() < 0.12
+    assert (shares[:, 1:] == [1, 0]).all()
