@@ -47,7 +47,8 @@ def read_arrays(
         if variables.shapes[name] is None:
             raise InputError(
                 f"{path}: the variable {name!r} is not a numeric matrix or 3-D array. Save plain "
-                "numbers, with a row for each example."
+                "numbers, with a row for each example. Sequences of unequal lengths go in a table "
+                "with a row for each step, and --sequence."
             )
     loaded = variables.load(wanted)
     for name in wanted:

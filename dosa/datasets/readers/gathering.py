@@ -41,7 +41,13 @@ def gather_rows(
     if item is not None:
         return _merge_items(table, owners, firsts, features), owners
     time = names.one(options.time, "--time")
-    order = np.lexsort((np.zeros(len(table)) if time is None else _times(table, time), owners))
+    times = np.arange(len(table)) if time is None else _times(table, time)
+    order = np.lexsort((times, owners))
+    for step in np.flatnonzero((np.diff(times[order]) == 0) & (np.diff(owners[order]) == 0))[:1]:
+        table.notes.append(
+            f"One sequence has two steps at the same time, in {table.place(order[step])} and "
+            f"{table.place(order[step + 1])}. Check that no two recordings share a --sequence."
+        )
     groups = None if table.groups is None else table.groups[firsts]
     return replace(table.take(order), lengths=np.bincount(owners), groups=groups), order.argsort()
 

@@ -8,7 +8,7 @@ import numpy as np
 from dosa import metrics
 from dosa._numerics.f1 import f1_from_counts
 from dosa._numerics.repeats import fingerprints
-from dosa._numerics.sequences import pool_steps, sequence_labels
+from dosa._numerics.sequences import has_steps, pool_steps, sequence_labels
 from dosa.datasets.examples import Examples
 from dosa.datasets.readers.table import listed
 from dosa_pipeline.cli.commands._models import scores_of, taking_arrays
@@ -65,13 +65,17 @@ class Answers:
         }
 
 
+def unit_of(X: Any) -> str:
+    return "sequences" if has_steps(X) else "rows"
+
+
 def seen_rows(model: Any, X: Any) -> tuple[np.ndarray, list[str]]:
     """Whether `dosa fit` has trained the model on each row's features, and a warning if so."""
     recorded = [np.empty(0, np.uint64), *model.fingerprints_.values()]
     seen = np.isin(fingerprints(X), np.concatenate(recorded))
     warning = (
-        f"{seen.sum():,} of the {len(seen):,} test rows repeat the features of a row that "
-        "the model was trained on, so their scores may be too high."
+        f"{seen.sum():,} of the {len(seen):,} test {unit_of(X)} repeat the features of one "
+        "that the model was trained on, so their scores may be too high."
     )
     return seen, [warning] if seen.any() else []
 
@@ -91,9 +95,11 @@ def show_scores(
     if not knows_every_task:
         warn(["The model has no record of its earlier training rows, so it may have seen these."])
     warn(warnings)
-    parts = {f"{len(rows):,} test rows, {seen.sum():,} seen": rows} if seen.any() else {}
+    unit = unit_of(test.X)
+    parts = {f"{len(rows):,} test {unit}, {seen.sum():,} seen": rows} if seen.any() else {}
     if not seen.all():
-        parts[f"{(~seen).sum():,} {'held-out' if knows_every_task else 'test'} rows"] = rows[~seen]
+        kind = "held-out" if knows_every_task else "test"
+        parts[f"{(~seen).sum():,} {kind} {unit}"] = rows[~seen]
     for heading, rows in parts.items():
         answers = Answers.of(model, test.X[rows], test.Y[rows], names)
         table = [[heading, "macro F1", "micro F1"]]

@@ -51,7 +51,7 @@ def run(arguments: Namespace) -> None:
     options = ReadOptions.of(stated_options(arguments))
     model = load_for_files(arguments.model, arguments.file, options, trust_code=False)
     if not hasattr(model, "explain"):
-        raise InputError(f"A {type(model).__name__} gives no explanations. Fit with --method plus.")
+        raise InputError(f"A {type(model).__name__} gives no explanations. Only DOSA+ does.")
     X, notes = model.preprocessor_.transform_file(arguments.file, options)
     warn(notes)
     if not 1 <= arguments.row <= X.shape[0]:

@@ -80,7 +80,7 @@ def run(arguments: Namespace) -> None:
 def _fit_and_save(arguments: Namespace, output: Path) -> None:
     from dosa.datasets.examples import read_labelled
     from dosa.datasets.reading import prepare
-    from dosa_pipeline.cli.commands._scores import show_scores
+    from dosa_pipeline.cli.commands._scores import show_scores, unit_of
 
     if arguments.seed < 0:
         raise InputError(f"--seed must be 0 or more, not {arguments.seed}.")
@@ -89,7 +89,7 @@ def _fit_and_save(arguments: Namespace, output: Path) -> None:
     fitted = getattr(start, "preprocessor_", None)
     labelled = read_labelled(arguments.file, options, fitted)
     if start is None:
-        start = _new_model(arguments, "plus" if labelled.table.lengths is None else "sequence")
+        start = _new_model(arguments, has_sequences=labelled.table.lengths is not None)
     if arguments.other_rows and not hasattr(start, "fit_task"):
         raise InputError(f"A {type(start).__name__} learns one task only: drop --other-rows.")
     names, test_size = _label_names(labelled, start), 0 if arguments.test else arguments.test_size
@@ -110,7 +110,8 @@ def _fit_and_save(arguments: Namespace, output: Path) -> None:
     n_new = len(model.label_names_) - len(getattr(start, "label_names_", []))
     count = len(model.label_names_)
     labels = f"{count} label{'s' * (count != 1)}" + (f", {n_new} new" if arguments.update else "")
-    print(f"Saved {output}: {labels}, trained on {len(dataset.Y_train):,} rows of this file.")
+    rows = f"{len(dataset.Y_train):,} {unit_of(dataset.X_train)}"
+    print(f"Saved {output}: {labels}, trained on {rows} of this file.")
 
 
 @contextmanager
@@ -142,8 +143,15 @@ def check_output(output: Path) -> None:
         raise InputError(f"{output} is not a saved model, so it stays. Give -o another name.")
 
 
-def _new_model(arguments: Namespace, default: str) -> Any:
-    classifier = getattr(dosa, _METHODS[arguments.method or default])
+def _new_model(arguments: Namespace, *, has_sequences: bool) -> Any:
+    method = arguments.method or ("sequence" if has_sequences else "plus")
+    if has_sequences != (method == "sequence"):
+        raise InputError(
+            f"{arguments.file} holds sequences, but --method {method} is for tables. Drop it."
+            if has_sequences
+            else "--method sequence needs a 3-D array, or the sequences' column in --sequence."
+        )
+    classifier = getattr(dosa, _METHODS[method])
     if arguments.recommended and not hasattr(classifier, "recommended"):
         raise InputError("--recommended goes with --method dosa or --method sea.")
     build = classifier.recommended if arguments.recommended else classifier

@@ -40,7 +40,7 @@ def register(subparsers: Any) -> None:
 def run(arguments: Namespace) -> None:
     from dosa_pipeline.cli.commands._scores import BASELINE
 
-    facts = _score(arguments)
+    facts, unit = _score(arguments)
     if arguments.json:
         print(json.dumps(facts, indent=2))
         return
@@ -48,7 +48,7 @@ def run(arguments: Namespace) -> None:
         [name, *("-" if scores[key] is None else f"{scores[key]:.3f}" for key in _HEADINGS)]
         for name, scores in ((facts["model"], facts), (BASELINE, facts["baseline"]))
     ]
-    print_table([[f"{facts['rows']:,} rows", *_HEADINGS.values()], *rows])
+    print_table([[f"{facts['rows']:,} {unit}", *_HEADINGS.values()], *rows])
     print()
     rows = [
         [
@@ -61,14 +61,14 @@ def run(arguments: Namespace) -> None:
     warn(facts["warnings"])
 
 
-def _score(arguments: Namespace) -> dict[str, Any]:
+def _score(arguments: Namespace) -> tuple[dict[str, Any], str]:
     import numpy as np
 
     from dosa._numerics.sequences import pool_steps
     from dosa.datasets.examples import read_to_score
     from dosa.datasets.readers.table import listed
     from dosa_pipeline.cli.commands._models import load_for_files
-    from dosa_pipeline.cli.commands._scores import Answers, failures, seen_rows
+    from dosa_pipeline.cli.commands._scores import Answers, failures, seen_rows, unit_of
 
     file, options = arguments.file, ReadOptions.of(stated_options(arguments))
     for name in ("group", "test_labels_file"):
@@ -86,7 +86,7 @@ def _score(arguments: Namespace) -> dict[str, Any]:
         {key: None if math.isnan(score) else score for key, score in each.overall().items()}
         for each in (answers, answers.baseline())
     )
-    return {
+    facts = {
         "model": type(model).__name__,
         "rows": len(test.Y),
         "rows_seen_in_training": int(seen.sum()),
@@ -95,3 +95,4 @@ def _score(arguments: Namespace) -> dict[str, Any]:
         "labels": labels,
         "warnings": test.notes + warnings + failures(labels),
     }
+    return facts, unit_of(test.X)
