@@ -121,7 +121,8 @@ class Preprocessor(LearnedColumns):
                 raise InputError(
                     f"{names.source} has {len(names.names)} columns without names, so it needs "
                     f"the layout of the training file, with or without labels: {widths} columns."
-                    + " An array must be (rows, steps, channels)." * (self.labels_at != "row")
+                    + " An array must be (rows, steps, channels)."
+                    * (self.labels_at != "row")
                 )
             names = Names(names.source, fitting[0])
         found = names.match(wanted)

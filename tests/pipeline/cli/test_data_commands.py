@@ -3,7 +3,6 @@
 import csv
 import json
 import os
-import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -32,20 +31,10 @@ SECOND = BIRDS.with_columns(Heavy=pl.col("mass") > 0, fast=pl.col("wing") > 0)
 QUICK = "--labels last:2 --method sea --set n_epochs=2"
 
 
-@pytest.fixture
-def dosa(tmp_path, monkeypatch, capsys):
-    """Runs a command in a folder that holds first.csv and second.csv; gives what it printed."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.syspath_prepend(tmp_path)  # so that the command's change to the path is undone
-    FIRST.write_csv("first.csv")
-    SECOND.write_csv("second.csv")
-
-    def run(command, status=0):
-        found, printed = main(shlex.split(command)), capsys.readouterr()
-        assert found == status, printed.err
-        return printed
-
-    return run
+@pytest.fixture(autouse=True)
+def _birds(tmp_path):
+    FIRST.write_csv(tmp_path / "first.csv")
+    SECOND.write_csv(tmp_path / "second.csv")
 
 
 def predictions(printed):

@@ -80,6 +80,13 @@ def test_sequences_of_any_lengths_are_split_whole(write):
     assert data.take_labels([1]).Y_test[0].tolist() == data.Y_test[0][:, [1]].tolist()
 
 
+def test_recordings_that_share_a_name_are_noticed(read_text):
+    assert not read_text(long_table(WHOLE).write_csv(), **LONG).notes
+    table = long_table(WHOLE).with_columns(pl.col("take").replace("s1", "s0"))
+    (note,) = read_text(table.write_csv(), **LONG).notes
+    assert "two steps at the same time, in line 2 and line 3" in note
+
+
 def test_a_test_file_is_laid_out_as_the_training_file(write):
     train, test = (write(long_table(Y).write_csv(), f"{Y.ndim}.csv") for Y in (AT_STEPS, WHOLE))
     assert read(train, test=test, **LONG).Y_test.shape == AT_STEPS.shape
