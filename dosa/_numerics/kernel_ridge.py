@@ -5,7 +5,7 @@ errors G[g, g]⁻¹ α[g], which for a single row is αᵢ / Gᵢᵢ.
 """
 
 import numpy as np
-from scipy.linalg import get_lapack_funcs
+from scipy.linalg import cho_solve, get_lapack_funcs
 
 from dosa._utils.errors import InputError
 
@@ -31,12 +31,24 @@ def inverse_root(kernel: np.ndarray, ridges: np.ndarray | float) -> np.ndarray:
     return get_lapack_funcs("trtri", [factor])(factor, lower=True, overwrite_c=True)[0]
 
 
+def dual_coefficients(
+    kernel: np.ndarray, ridges: np.ndarray | float, targets: np.ndarray
+) -> np.ndarray:
+    """α alone, which takes half the time. It overwrites `kernel`."""
+    return cho_solve((cholesky_factor(kernel, ridges), True), targets, check_finite=False)
+
+
+def dual_and_diagonal(root: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """α, and G's diagonal as a column."""
+    return root.T @ (root @ targets.astype(root.dtype)), np.einsum("ij,ij->j", root, root)[:, None]
+
+
 def dual_and_errors(
     root: np.ndarray, targets: np.ndarray, groups: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """α and the held-out errors, both (rows, labels). A group is held out whole."""
-    dual = root.T @ (root @ targets.astype(root.dtype))
-    errors = dual / np.einsum("ij,ij->j", root, root)[:, None]
+    dual, diagonal = dual_and_diagonal(root, targets)
+    errors = dual / diagonal
     if groups is not None:
         for rows in np.split(np.argsort(groups), np.bincount(groups).cumsum()[:-1]):
             if len(rows) > 1:

@@ -1,5 +1,6 @@
 """DOSA+: threshold cells, a fixed random layer, and a read-out in closed form."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
@@ -10,26 +11,27 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.special import expit
-from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted
 
+from dosa._numerics.features import FEATURE_KINDS, rows_with
 from dosa._numerics.thresholds import check_grid
 from dosa._utils.checks import check_choice, check_count
 from dosa._utils.errors import InputError, suggest
-from dosa.base import Capabilities, ContinualClassifier, Matrix, Task
-from dosa.plus import hidden, stored
+from dosa.base import Capabilities, Matrix, Task, WeightedContinualClassifier, row_blocks
+from dosa.plus import hidden, old_formats, stored
 from dosa.plus.encoder import SPACINGS, Cells
 from dosa.plus.explanation import Explanation, contributions
-from dosa.plus.learning import OTHER_ROWS, PlusModel, learn
+from dosa.plus.learning import PlusModel, learn
 from dosa.plus.readout import Readout
 
 if TYPE_CHECKING:
     from dosa.plus.network import PlusNetwork
 
 _ROWS_AT_ONCE, _ROWS_TO_EXPLAIN_AT_ONCE = 2048, 128
+_SWITCHES = ("normalise_words", "weigh_features", "tune_thresholds")
 
 
-class DOSAPlusClassifier(ContinualClassifier):
+class DOSAPlusClassifier(WeightedContinualClassifier):
     """A spiking classifier with a fixed random hidden layer and a read-out in closed form.
 
     Threshold cells turn a row into one volley of spikes. Hidden neurons relay them and detect
@@ -45,17 +47,17 @@ class DOSAPlusClassifier(ContinualClassifier):
     spacing : {"mixed", "quantile", "even"}, default="mixed"
         Thresholds at quantiles, evenly within three standard deviations, or half of each.
     normalise_words : bool, default=True
-        If most features are rare and not negative, as words are, weigh them by their rarity and
-        divide each row by its length.
+        Weigh the features that are words by their rarity, and divide each row by its length.
     weigh_features : bool, default=True
         Give a feature more synapses and a lower penalty if it follows the labels.
     ridges : sequence of float, default=(0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
-        Penalties of a new label's read-out; leave-one-out scores choose one for each task.
+        Penalties of a new label's read-out; held-out scores choose one for each task.
     tune_thresholds : bool, default=True
-        Set each label's threshold for F1, on leave-one-out scores. If False, it is 0.5.
+        Set each label's threshold for F1, on held-out scores. If False, it is 0.5.
     other_rows : {"auto", "negative", "unknown"}, default="auto"
         What other tasks' rows are for a task's labels: negative if each task has all rows of its
-        labels (class-incremental), or unknown. "auto" tells the two apart by the tasks' rows.
+        labels (class-incremental), or unknown. With "auto" the task says which, and if it does
+        not, the tasks' rows decide.
     contrast_tasks : bool, default=True
         Where other tasks' rows are unknown but of another kind, take a task's labels to be rarer
         on them. If False, such a task never changes the scores of a label that it does not show.
@@ -66,6 +68,8 @@ class DOSAPlusClassifier(ContinualClassifier):
     ----------
     model_ : PlusModel
         The network, its calibration, and the state for further learning.
+    feature_kinds_ : ndarray of str, shape (features,)
+    other_rows_ : {"negative", "unknown"}
 
     Examples
     --------
@@ -77,7 +81,7 @@ class DOSAPlusClassifier(ContinualClassifier):
     """
 
     _takes_unknown_cells = True
-    _task_arguments = ("sample_weight",)
+    _network_arguments = ("n_neurons", "n_levels", "spacing", *_SWITCHES)
 
     model_: PlusModel
 
@@ -107,6 +111,16 @@ class DOSAPlusClassifier(ContinualClassifier):
         self.random_state = random_state
 
     @property
+    def feature_kinds_(self) -> np.ndarray:
+        """What the first task said each feature is, or what it was taken for."""
+        return np.array(FEATURE_KINDS)[self.model_.layers.kinds]
+
+    @property
+    def other_rows_(self) -> str:
+        """What other tasks' rows were, or were taken to be, for the latest task's labels."""
+        return str(self.model_.other_rows)
+
+    @property
     def cells_(self) -> Cells:
         """Each cell's feature and threshold."""
         return self.model_.layers.cells
@@ -121,67 +135,6 @@ class DOSAPlusClassifier(ContinualClassifier):
         """The accumulators' whole-number weights, and what one of them is worth."""
         return self.model_.readout
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        labels: Sequence[str] | None = None,
-        feature_kinds: str | Sequence[str] | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Learn afresh.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (rows, features)
-        y : array-like or sparse matrix of shape (rows, labels), or (rows,) with two classes
-            NaN is an unknown cell.
-        sample_weight : array-like of shape (rows,), optional
-            How much a row counts in the regression, the thresholds and the probabilities, relative
-            to the first task's mean. A row of weight 0 is left out.
-        labels : sequence of str, optional
-            The names of the columns of `y`; by default those of a frame or a series.
-
-        Returns
-        -------
-        self
-        """
-        facts: dict[str, Any] = {"feature_kinds": feature_kinds, "groups": groups}
-        self.fit_together([self], X, y, labels=labels, sample_weight=sample_weight, **facts)
-        return self
-
-    def fit_task(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        labels: Sequence[str] | None = None,
-        *,
-        sample_weight: ArrayLike | None = None,
-        feature_kinds: str | Sequence[str] | None = None,
-        groups: ArrayLike | None = None,
-        other_rows: str | None = None,
-    ) -> Self:
-        """Learn one more task.
-
-        Parameters
-        ----------
-        X, y, sample_weight
-            As for `fit`, with only the task's own labels.
-        labels : sequence of str, optional
-            Their names; by default those of a frame or a series. A name of an earlier task is
-            the same label again, and a label without a name is new.
-
-        Returns
-        -------
-        self
-        """
-        facts: dict[str, Any] = {"feature_kinds": feature_kinds, "groups": groups}
-        facts |= {"other_rows": other_rows, "sample_weight": sample_weight}
-        self.fit_together([self], X, y, labels=labels, afresh=False, **facts)
-        return self
-
     def partial_fit(
         self,
         X: ArrayLike,
@@ -190,6 +143,9 @@ class DOSAPlusClassifier(ContinualClassifier):
         sample_weight: ArrayLike | None = None,
         *,
         labels: Sequence[str] | None = None,
+        feature_kinds: str | Sequence[str] | None = None,
+        groups: ArrayLike | None = None,
+        other_rows: str | None = None,
     ) -> Self:
         """Learn from one more batch of a stream, which may be a single row.
 
@@ -197,8 +153,9 @@ class DOSAPlusClassifier(ContinualClassifier):
 
         Parameters
         ----------
-        X, y, sample_weight
-            As for `fit`.
+        X, y, sample_weight, feature_kinds, groups, other_rows
+            As for `fit_task`. Weights are relative to the mean of the first rows. A group must lie
+            within one batch.
         classes : array-like of shape (2,), optional
             The classes of a vector `y`, if the first batch may lack one.
         labels : sequence of str, optional
@@ -209,10 +166,12 @@ class DOSAPlusClassifier(ContinualClassifier):
         -------
         self
         """
-        return self._partial_fit(X, y, labels, classes, sample_weight=sample_weight)
+        facts: dict[str, Any] = {"feature_kinds": feature_kinds, "groups": groups}
+        facts |= {"other_rows": other_rows, "sample_weight": sample_weight}
+        return self._partial_fit(X, y, labels, classes, **facts)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """Each label's probability: a sigmoid of its score, fitted on leave-one-out scores.
+        """Each label's probability: a sigmoid of its score, fitted on held-out scores.
 
         `predict` aims at F1, so it says yes to a rare label well below a probability of 0.5.
 
@@ -263,7 +222,7 @@ class DOSAPlusClassifier(ContinualClassifier):
         column = names.index(label) if isinstance(label, str) else label
         unit = self.readout_.unit[column]
         weights = unit * self.readout_.weights[:, column]
-        blocks = (rows[some] for some in gen_batches(rows.shape[0], _ROWS_TO_EXPLAIN_AT_ONCE))
+        blocks = row_blocks(rows, _ROWS_TO_EXPLAIN_AT_ONCE)
         found = sparse.vstack([contributions(self.model_.layers, weights, each) for each in blocks])
         baseline = float(unit * self.readout_.bias[column])
         if background is not None:
@@ -313,21 +272,15 @@ class DOSAPlusClassifier(ContinualClassifier):
             With the keys that docs/cost.md describes.
         """
         check_is_fitted(self)
-        layers, weights, rows = (
-            self.model_.layers,
-            self.readout_.weights,
-            self._check_rows(X, reset=False),
-        )
+        layers, weights = self.model_.layers, self.readout_.weights
+        rows = self._check_rows(X, reset=False)
         rates = sum(layers.hidden_spikes(some).row_sums() for some in self._blocks(rows))
-        rates, n_cells, is_word = (
-            rates / rows.shape[0],
-            len(layers.cells),
-            layers.normaliser.is_word,
-        )
+        rates = rates / rows.shape[0]
+        n_cells, is_word = len(layers.cells), layers.normaliser.is_word
         synapses, _ = hidden.synapses(layers.wiring, n_cells)
         cell_rates = rates[layers.wiring.shape[1] :]  # a relay fires with its cell
         # Only the words that a row has are weighed, squared and divided, and meet their thresholds.
-        present = np.ravel((rows != 0).sum(axis=0)) / rows.shape[0]
+        present = rows_with(rows) / rows.shape[0]
         comparisons = np.where(is_word, present, 1)[layers.cells.feature].sum()
         to_hidden = cell_rates[synapses.indices].sum()
         to_labels = rates @ np.count_nonzero(weights, axis=1)
@@ -349,20 +302,25 @@ class DOSAPlusClassifier(ContinualClassifier):
         check_count("n_neurons", self.n_neurons, least=0)
         check_count("n_levels", self.n_levels)
         check_choice("spacing", self.spacing, SPACINGS)
-        check_choice("other_rows", self.other_rows, OTHER_ROWS)
+        check_choice("other_rows", self.other_rows, ("auto", "negative", "unknown"))
         check_grid("ridges", self.ridges)
-        for switch in ("normalise_words", "weigh_features", "tune_thresholds", "contrast_tasks"):
+        for switch in (*_SWITCHES, "contrast_tasks"):
             check_choice(switch, getattr(self, switch), (True, False))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A pickle of the first release holds the arrays of format 1, in five attributes."""
-        if "homes_" not in state:
-            return super().__setstate__(state)
-        old = {"wiring": state.pop("wiring_"), "evidence": state.pop("evidence_")}
-        for part in ("cells_", "readout_", "homes_"):
-            old |= vars(state.pop(part))
+        """A pickle of an earlier release holds the arrays of that release's saved models."""
+        arrays = {}
+        if "model_" in state and not hasattr(state["model_"], "other_rows"):
+            arrays = stored.to_arrays(state.pop("model_"))
+        elif "homes_" in state:
+            arrays = {"wiring": state.pop("wiring_"), "evidence": state.pop("evidence_")}
+            for part in ("cells_", "readout_", "homes_"):
+                arrays |= vars(state.pop(part))
         super().__setstate__(state)
-        return self._import_state(old)
+        if arrays:
+            self._import_state(arrays)
+            if not self.fitted_arguments_:
+                self._note_arguments()
 
     def _learn(self, task: Task) -> None:
         if self.n_tasks_ and self.model_.state is None:
@@ -372,9 +330,25 @@ class DOSAPlusClassifier(ContinualClassifier):
             )
         before = self.model_ if self.n_tasks_ else None
         self.model_ = learn(before, task, self, self.seed_, self.n_tasks_)
+        state, shows_old = self.model_.state, not np.isnan(task.Y[:, : task.n_old]).all()
+        if shows_old and state and state.n_rows >= 2 * state.seen.count:
+            warnings.warn(
+                "The rows so far weigh twice as much as the distinct ones among them: rows repeat, "
+                "or sample_weight has grown. DOSA+ takes both for new evidence, and gets too sure. "
+                "Give each observation once, and keep the weights on one scale.",
+                stacklevel=6,
+            )
+        stated, is_word = task.feature_kinds, self.model_.layers.normaliser.is_word
+        differs = (stated != "auto") & ((stated == "word") != is_word) & self.normalise_words
+        if differs.any():
+            warnings.warn(
+                f"feature_kinds differs from feature_kinds_ for {differs.sum()} feature(s). They "
+                "keep the kinds that they had in the first task; fit afresh to change them.",
+                stacklevel=6,
+            )
 
     def _blocks(self, X: Matrix) -> Iterator[Matrix]:
-        return (X[rows] for rows in gen_batches(X.shape[0], _ROWS_AT_ONCE))
+        return row_blocks(X, _ROWS_AT_ONCE)
 
     def _scores(self, X: Matrix) -> np.ndarray:
         return self.readout_.scores(self.model_.layers.hidden_spikes(X))
@@ -383,10 +357,8 @@ class DOSAPlusClassifier(ContinualClassifier):
         return stored.to_arrays(self.model_)
 
     def _import_state(self, state: dict[str, np.ndarray]) -> None:
-        if "home" in state:
-            self.model_ = stored.from_format_1(state, self.n_features_in_, self.n_levels)
-        else:
-            self.model_ = stored.from_arrays(state)
+        arrays = old_formats.upgraded(state, self.n_features_in_, self.n_levels)
+        self.model_ = stored.from_arrays(arrays)
 
     def _check_state(self) -> None:
         stored.check(self.model_, self.n_features_in_)

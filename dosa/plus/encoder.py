@@ -1,18 +1,17 @@
 """The encoder of DOSA+: for each feature, a few cells that fire past a threshold."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from dosa._numerics.scaling import extremes
 from dosa.plus.kernels.bits import BitMatrix
 from dosa.plus.kernels.firing import fire_cells
 
 SPACINGS = ("mixed", "quantile", "even")
 _REACH = 3.0  # standard deviations on each side of the mean that even thresholds cover
-_MOST_CELLS = 2**16
+MOST_CELLS = 2**16
 _WORD_LEVELS, _MOST_GRADED_WORDS, _MOST_WORDS = 5, 2**13, 2**18
 
 
@@ -37,44 +36,64 @@ class Cells:
         """Cells for those of `features` that vary in `X`."""
         found = [np.empty((4, 0))]
         for feature in features:
-            values, counts = _histogram(X, feature)
+            values, counts = histogram(X, feature)
             if len(values) > 1:
                 placed = _place(values, counts, n_levels, spacing)
                 found.append(np.vstack([np.full(placed.shape[1], feature), placed]))
         cells = np.hstack(found)
         variance = cells[2] * (1 - cells[2]) * cells[3]
-        kept = np.sort(np.argsort(-variance, kind="stable")[:_MOST_CELLS])
+        kept = np.sort(np.argsort(-variance, kind="stable")[:MOST_CELLS])
         feature, threshold, share_below, levels = cells[:, kept]
         return cls(feature.astype(np.int32), threshold, share_below < 0.5, levels / n_levels)
 
     @classmethod
-    def for_words(cls, X: sparse.csc_array, words: np.ndarray, n_levels: int) -> Self:
-        """Cells for those of `words` that occur in `X`, the commonest first.
+    def past_edge(
+        cls, values: np.ndarray, feature: int, edge: float, count: int, n_levels: int
+    ) -> tuple[Self, float]:
+        """Cells for `count` levels among `values`, which lie past `edge` in order of distance.
+
+        No value up to the edge fires them. The new edge is the nearest value that fires them all.
+        """
+        ranks = (_midpoints(count) * len(values)).astype(int)
+        ranks[0] *= count == 1
+        first_firing, levels = np.unique(values[ranks], return_counts=True)
+        ladder, is_below = np.unique(np.r_[edge, values]), values[0] < edge
+        silent = ladder[np.searchsorted(ladder, first_firing) + (1 if is_below else -1)]
+        features, sides = np.full(len(levels), feature, np.int32), np.full(len(levels), is_below)
+        cells = cls(features, silent / 2 + first_firing / 2, sides, levels / n_levels)
+        return cells, values[ranks[-1]]
+
+    @classmethod
+    def for_words(cls, X: sparse.csc_array, words: np.ndarray, n_levels: int, taken: int) -> Self:
+        """Cells for those of `words` that occur in `X`, after `taken` others have got theirs.
 
         A word's levels lie around its mean value, a factor of √2 apart, and its first cell fires
-        whenever it occurs. Past the commonest few thousand, a word has that cell alone.
+        whenever it occurs. The commonest come first. Past a few thousand, a word has one cell.
         """
         counts, totals = np.diff(X.indptr), X.sum(axis=0)
         words = words[totals[words] > 0]
-        words = words[np.argsort(-counts[words], kind="stable")[:_MOST_WORDS]]
-        cells, most = cls.none(), min(n_levels, _WORD_LEVELS)
-        for some, count in zip(np.split(words, [_MOST_GRADED_WORDS]), (most, 1), strict=True):
+        words = words[np.argsort(-counts[words], kind="stable")[: max(_MOST_WORDS - taken, 0)]]
+        graded, plain = np.split(words, [max(_MOST_GRADED_WORDS - taken, 0)])
+        parts = []
+        for some, count in ((graded, min(n_levels, _WORD_LEVELS)), (plain, 1)):
             ladder = 2 ** ((np.arange(count) - (count - 1) / 2) / 2)
             levels = np.outer(totals[some] / counts[some], ladder)
-            cells += cls(
-                np.repeat(some, count).astype(np.int32),
-                (levels * 2**-0.25 * (np.arange(count) > 0)).ravel(),
-                np.zeros(levels.size, bool),
-                np.diff(levels, prepend=0).ravel(),
+            parts.append(
+                cls(
+                    np.repeat(some, count).astype(np.int32),
+                    (levels * 2**-0.25 * (np.arange(count) > 0)).ravel(),
+                    np.zeros(levels.size, bool),
+                    np.diff(levels, prepend=0).ravel(),
+                )
             )
-        return cells
+        return cls.joined(parts)
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def __len__(self) -> int:
         return len(self.feature)
-
-    def __add__(self, other: Self) -> Self:
-        pairs = ((getattr(self, part.name), getattr(other, part.name)) for part in fields(self))
-        return type(self)(*map(np.concatenate, pairs))
 
     def fire(self, X: sparse.csc_array) -> BitMatrix:
         """The spikes, (cells, rows)."""
@@ -82,14 +101,8 @@ class Cells:
         own = (np.require(a, None, "W") for a in (self.feature, self.threshold, self.fires_below))
         return BitMatrix(fire_cells(*arrays, X.shape[0], *own), X.shape[0])
 
-    def unresolved(self, X: sparse.csc_array) -> np.ndarray:
-        """The features that have cells, of which none tells two rows of `X` apart."""
-        low, high = (values[self.feature] for values in extremes(X))
-        splits = (low <= self.threshold) & (self.threshold < high)
-        return np.setdiff1d(self.feature[low < high], self.feature[splits])
 
-
-def _histogram(X: sparse.csc_array, feature: int) -> tuple[np.ndarray, np.ndarray]:
+def histogram(X: sparse.csc_array, feature: int) -> tuple[np.ndarray, np.ndarray]:
     """The feature's distinct values, in order, and how many rows have them."""
     stored = X.data[X.indptr[feature] : X.indptr[feature + 1]]
     values, counts = np.unique(np.append(stored, 0), return_counts=True)

@@ -1,20 +1,29 @@
-"""Histograms of held-out scores, from which thresholds and probabilities come without the rows.
+"""Thresholds and probabilities, from held-out scores or from a few sums that stand for them.
 
 A score here is the regression's estimate of a label, about 0 for a negative and 1 for a positive.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import exprel
 
 from dosa._numerics.calibration import fit_sigmoids
 from dosa._numerics.thresholds import tune_thresholds
 
+# Scores and the weight of the rows that have them, both (negative or positive, points, labels).
+Histograms = tuple[np.ndarray, np.ndarray]
+
 # Bins are finest near 0, where all scores of a rare label lie.
 _BINS, _FINEST = 384, 0.02
 _LOW, _HIGH = np.arcsinh(np.array([-0.5, 1.5]) / _FINEST)
-_CENTRES = _FINEST * np.sinh(np.linspace(_LOW, _HIGH, _BINS))
+BIN_CENTRES = _FINEST * np.sinh(np.linspace(_LOW, _HIGH, _BINS))
+
+_NORMAL = np.linspace(-4, 4, 33)[:, None]
+_DENSITY = np.exp(-(_NORMAL**2) / 2) / np.exp(-(_NORMAL**2) / 2).sum()
+# The shape of held-out scores, as fitted on the training rows of fourteen data sets.
+_OF_SIGNAL, _OF_LEVERAGE, _LEAST_SPREAD, _SKEW = 0.75, 0.2, 0.05, 0.1
 
 
 @dataclass(frozen=True)
@@ -36,66 +45,73 @@ class Calibration:
         slope = np.pad(self.slope, more, constant_values=1e-6)
         return type(self)(threshold, slope, np.pad(self.intercept, more))
 
+    def fit(
+        self, labels: np.ndarray, histograms: Histograms, tune: bool, kept: np.ndarray | float = 0.0
+    ) -> None:
+        """Set these labels' entries in place, but for the `kept` share of their present values."""
+        scores, weights = (each.reshape(-1, len(labels)) for each in histograms)
+        Y = np.broadcast_to(np.repeat([[0], [1]], len(scores) // 2, axis=0), scores.shape)
+        threshold = np.full(len(labels), 0.5)
+        if tune and (both := histograms[1].any(axis=1).all(axis=0)).any():
+            threshold[both] = tune_thresholds(scores[:, both], Y[:, both], weights[:, both])[0]
+        threshold += kept * (self.threshold[labels] - threshold)
+        slope, intercept = fit_sigmoids(scores - threshold, Y, weights)
+        kept = kept * (self.slope[labels] > 0)
+        self.slope[labels] = slope + kept * (self.slope[labels] - slope)
+        self.intercept[labels] = intercept + kept * (self.intercept[labels] - intercept)
+        self.threshold[labels] = threshold
+
+
+def binned(scores: np.ndarray, Y: np.ndarray, weights: np.ndarray) -> Histograms:
+    """The histograms of (rows, labels) scores. One with a weight of 0 may be NaN."""
+    counts = np.empty((2, _BINS, Y.shape[1]))
+    for label, (column, y, weight) in enumerate(zip(scores.T, Y.T, weights.T, strict=True)):
+        places = (np.arcsinh(column[weight > 0] / _FINEST) - _LOW) / (_HIGH - _LOW) * (_BINS - 1)
+        bins = _BINS * (y[weight > 0] == 1) + np.rint(places.clip(0, _BINS - 1)).astype(int)
+        counts[..., label] = np.bincount(bins, weight[weight > 0], 2 * _BINS).reshape(2, _BINS)
+    return np.broadcast_to(BIN_CENTRES[:, None], counts.shape), counts
+
 
 @dataclass(frozen=True)
 class HeldOutScores:
-    """Each array has an entry for each label. The methods change them in place."""
+    """For each label, sums over the weighted rows that have shown it, whatever their order."""
 
-    counts: np.ndarray  # (labels, 2, bins): the weight of the negative and the positive rows
-    rows: np.ndarray  # the weight of the rows that have shown the label
+    rows: np.ndarray
+    positives: np.ndarray
+    shortfall: np.ndarray  # Σ (1 − held-out score) over the positives
     scale: np.ndarray  # below 1 for a label that came late: earlier rows pull its scores to 0
-    owed: np.ndarray  # rows to count before a threshold that came without counts is replaced
 
     @classmethod
-    def of_uncounted(cls, rows: np.ndarray) -> Self:
-        counts = np.zeros((len(rows), 2, _BINS), np.float32)
-        return cls(counts, rows, np.ones(len(rows)), rows.copy())
+    def none(cls) -> Self:
+        return cls(*np.empty((4, 0)))
 
     def padded(self, n_labels: int) -> Self:
         """A copy with room for further labels."""
-        more = self.of_uncounted(np.zeros(n_labels - len(self.rows)))
-        return replace(
-            self, **{n: np.concatenate([a, vars(more)[n]]) for n, a in vars(self).items()}
-        )
+        return type(self)(*(np.pad(a, (0, n_labels - len(a))) for a in vars(self).values()))
 
-    def count(
-        self, labels: np.ndarray, scores: np.ndarray, Y: np.ndarray, weights: np.ndarray
-    ) -> None:
-        """Add (rows, labels) cells; one with weight 0 may be NaN."""
-        for label, column, y, weight in zip(labels, scores.T, Y.T, weights.T, strict=True):
-            shown = weight > 0
-            bins = _BINS * (y[shown] == 1) + _bin(column[shown] / self.scale[label])
-            self.counts[label] += np.bincount(bins, weight[shown], 2 * _BINS).reshape(2, _BINS)
-        self.rows[labels] += weights.sum(axis=0)
-        self.owed[labels] = (self.owed[labels] - weights.sum(axis=0)).clip(min=0)
+    def start(self, labels: np.ndarray, histograms: Histograms) -> None:
+        """Take the sums of new labels from their actual held-out scores, in place."""
+        scores, weights = histograms
+        self.rows[labels], self.positives[labels] = weights.sum(axis=(0, 1)), weights[1].sum(axis=0)
+        self.shortfall[labels], self.scale[labels] = np.sum(weights[1] * (1 - scores[1]), axis=0), 1
 
-    def fade(self, labels: np.ndarray, new_rows: np.ndarray) -> None:
-        """Let a row count in proportion to the rows before it, since early scores were poorer."""
-        self.counts[labels] *= (self.rows[labels] / (self.rows[labels] + new_rows))[:, None, None]
+    def histograms(self, labels: np.ndarray, leverage: float) -> Histograms:
+        """What the held-out scores of a ridge regression look like, given their two means.
 
-    def lower(self, label: int, totals: tuple[float, float]) -> None:
-        """Shrink the negative and the positive rows' scores, so their sums fall by `totals`."""
-        for counts, fall in zip(self.counts[label], totals, strict=True):
-            mass = counts @ _CENTRES.clip(min=0)
-            if mass > 0:
-                factor = np.clip(1 - fall / mass, 0.05, 1.2)
-                counts[:] = np.bincount(_bin(_CENTRES * factor), counts, _BINS)
-
-    def calibrate(self, labels: np.ndarray, old: Calibration, *, tune: bool) -> Calibration:
-        """A copy of `old` with new entries for these labels. Without `tune`, thresholds are 0.5."""
-        new = Calibration(*(array.copy() for array in vars(old).values()))
-        weights = self.counts[labels].reshape(len(labels), -1).T.astype(float)
-        scores = np.outer(np.tile(_CENTRES, 2), self.scale[labels])
-        Y = np.broadcast_to(np.repeat([[0], [1]], _BINS, axis=0), scores.shape)
-        thresholds = np.full(len(labels), 0.5) * self.scale[labels]
-        if tune and (both := self.counts[labels].any(axis=2).all(axis=1)).any():
-            thresholds[both] = tune_thresholds(scores[:, both], Y[:, both], weights[:, both])[0]
-        new.threshold[labels] = np.where(self.owed[labels] > 0, old.threshold[labels], thresholds)
-        centred = scores - new.threshold[labels]
-        new.slope[labels], new.intercept[labels] = fit_sigmoids(centred, Y, weights)
-        return new
-
-
-def _bin(scores: np.ndarray) -> np.ndarray:
-    places = (np.arcsinh(scores / _FINEST) - _LOW) / (_HIGH - _LOW) * (_BINS - 1)
-    return np.rint(places.clip(0, _BINS - 1)).astype(int)
+        With a mean score of p, and the positives' mean d above the negatives', the scores vary
+        within the classes by about p (1 − p) (1 − d) (0.75 d + 0.2 leverage). The class whose
+        mean is nearer to a half has more of that, and each has a tail towards the other end.
+        """
+        rows, positives = self.rows[labels], self.positives[labels]
+        mean = (self.scale[labels] * positives / rows).clip(1e-6, 1 - 1e-6)
+        gap = (1 - self.shortfall[labels] / positives.clip(min=1e-9) / (1 - mean)).clip(0.01, 0.99)
+        gap = np.where((positives > 0) & (positives < rows), gap, 0.01)
+        means = np.array([[mean - mean * gap], [mean + (1 - mean) * gap]])
+        variance = mean * (1 - mean) * (1 - gap) * (_OF_SIGNAL * gap + _OF_LEVERAGE * leverage)
+        shares = means * (1 - means) + _LEAST_SPREAD
+        variances = variance * shares / ((1 - mean) * shares[0] + mean * shares[1])
+        skew = _SKEW * np.log((1 - means) / means)
+        points = _NORMAL * exprel(skew * _NORMAL)  # log-normal
+        points -= np.sum(_DENSITY * points, axis=1, keepdims=True)
+        points *= np.sqrt(variances / np.sum(_DENSITY * points**2, axis=1, keepdims=True))
+        return means + points, _DENSITY * np.array([[(rows - positives).clip(min=0)], [positives]])

@@ -3,6 +3,9 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils import gen_batches
+
+_LABELS_AT_ONCE = 16
 
 
 def excess_chi_square(present: Any, counts: np.ndarray, Y: np.ndarray) -> np.ndarray:
@@ -16,9 +19,11 @@ def excess_chi_square(present: Any, counts: np.ndarray, Y: np.ndarray) -> np.nda
     targets = targets[:, targets.any(axis=0)].astype(np.float32)
     if not targets.size:
         return np.zeros(len(counts))
-    sums = present @ (targets / targets.std(axis=0))
+    targets /= targets.std(axis=0)
+    some_labels = gen_batches(targets.shape[1], _LABELS_AT_ONCE)
+    squares = sum(np.sum((present @ targets[:, some]) ** 2, axis=1) for some in some_labels)
     by_chance = np.maximum(counts * (1 - counts / len(Y)), 0.5)
-    return np.mean(sums**2, axis=1) / by_chance - 1 - np.sqrt(2 / targets.shape[1])
+    return squares / targets.shape[1] / by_chance - 1 - np.sqrt(2 / targets.shape[1])
 
 
 def importance(excess: np.ndarray) -> np.ndarray:

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
+from dosa._numerics.features import FEATURE_KINDS
 from dosa._numerics.scaling import extremes
 from dosa.plus import hidden
-from dosa.plus.encoder import Cells
+from dosa.plus.encoder import MOST_CELLS, Cells, histogram
 from dosa.plus.importance import excess_chi_square, importance
 from dosa.plus.kernels.bits import BitMatrix
 from dosa.plus.words import Normaliser
@@ -18,16 +18,17 @@ from dosa.plus.words import Normaliser
 class FixedLayers:
     """The normaliser, the cells and the hidden layer. Growth adds cells, and changes none."""
 
+    kinds: np.ndarray  # of each feature, as a position in `FEATURE_KINDS`
     normaliser: Normaliser
     cells: Cells
     wiring: np.ndarray
-    constant: np.ndarray  # of each feature without a cell, the one value that it has had
+    edges: np.ndarray  # (2, features): the lowest and the highest value that the cells cover
 
     @classmethod
-    def without_cells(cls, X: Any, normaliser: Normaliser) -> Self:
+    def without_cells(cls, X: Any, kinds: np.ndarray, normaliser: Normaliser) -> Self:
         wiring = np.empty((hidden.LEAST_FAN_IN, 0), np.int32)
-        constant = normaliser.transform(X[:1]).toarray()[0] * ~normaliser.is_word
-        return cls(normaliser, Cells.none(), wiring, constant)
+        edges = np.repeat(normaliser.transform(X[:1]).toarray() * ~normaliser.is_word, 2, axis=0)
+        return cls(kind_codes(kinds), normaliser, Cells.none(), wiring, edges)
 
     @property
     def n_hidden(self) -> int:
@@ -51,30 +52,36 @@ class FixedLayers:
         total, steps = (np.bincount(cells.feature, cells.step * each) for each in (excess, 1))
         return importance(total[cells.feature] / steps[cells.feature])
 
-    def grown(self, X: Any, n_levels: int, spacing: str, *, refine: bool) -> Self:
-        """A copy with cells for the features that first vary in `X`.
+    def grown(
+        self, X: Any, n_levels: int, spacing: str, n_rows: int, rng: np.random.Generator
+    ) -> Self:
+        """A copy with cells for the new words of `X`, and for values that the cells do not cover.
 
-        With `refine`, also for those that vary where the present cells cannot see it.
+        Such values get levels by their share of all `n_rows` rows so far, as quantiles would give
+        them. A feature that first varies gets all its levels.
         """
         values, is_word = self.normaliser.transform(X), self.normaliser.is_word
-        unseen = np.ones(len(is_word), bool)
-        unseen[self.cells.feature] = False
-        cells = self.cells + Cells.for_words(values, np.flatnonzero(unseen & is_word), n_levels)
-        if refine:
-            blind = self.cells.unresolved(values)
-            cells += Cells.fit(values, blind[~is_word[blind]], n_levels, spacing)
-        if (unseen & ~is_word).any():
-            low, high = extremes(values)
-            moved = (low < self.constant) | (high > self.constant)
-            if later := len(self.cells) > 0 or X.shape[0] == 1:
-                values = sparse.vstack([sparse.csc_array(self.constant[None]), values], "csc")
-            new = Cells.fit(values, np.flatnonzero(unseen & ~is_word & moved), n_levels, spacing)
-            if later:  # silent on the earlier rows, as the sums over those rows take them to be
-                new = replace(new, fires_below=self.constant[new.feature] > new.threshold)
-            cells += new
-        constant = self.constant.copy()
-        constant[cells.feature] = 0
-        return replace(self, cells=cells, constant=constant)
+        has_cells = np.bincount(self.cells.feature, minlength=len(is_word)) > 0
+        edges, parts = self.edges.copy(), [self.cells]
+        if not is_word.all():
+            reached = np.array(extremes(values)) * ~is_word
+            if not len(self.cells):
+                varies = np.flatnonzero(reached[0] < reached[1])
+                parts.append(Cells.fit(values, varies, n_levels, spacing))
+                edges[:, varies] = reached[:, varies]
+            outside = np.argwhere([reached[0] < edges[0], reached[1] > edges[1]])
+            for side, feature in outside[:MOST_CELLS]:
+                column, edge = np.repeat(*histogram(values, feature)), edges[side, feature]
+                past = column[column > edge] if side else column[column < edge][::-1]
+                share = len(past) / n_rows if has_cells[feature] else 1
+                if count := int(n_levels * share + rng.random()):
+                    new, edges[side, feature] = Cells.past_edge(
+                        past, feature, edge, count, n_levels
+                    )
+                    parts.append(new)
+        new_words, taken = np.flatnonzero(is_word & ~has_cells), int(np.sum(is_word & has_cells))
+        parts.append(Cells.for_words(values, new_words, n_levels, taken))
+        return replace(self, cells=Cells.joined(parts), edges=edges)
 
     def wired(self, X: Any, Y: np.ndarray | None, n_neurons: int, rng: np.random.Generator) -> Self:
         """A copy with coincidence neurons. With `Y`, important features get more synapses."""
@@ -87,3 +94,8 @@ class FixedLayers:
             rates = spikes.row_sums() / X.shape[0]
             return replace(self, wiring=hidden.wire_for_words(shares, rates, n_neurons, rng))
         return replace(self, wiring=hidden.wire(shares, n_neurons, hidden.LEAST_FAN_IN, rng))
+
+
+def kind_codes(kinds: np.ndarray) -> np.ndarray:
+    """Each kind's position in `FEATURE_KINDS`, which takes far less room than its name."""
+    return np.argmax([kinds == kind for kind in FEATURE_KINDS], axis=0).astype(np.int8)

@@ -1,7 +1,8 @@
 """How one task changes a model.
 
-A label that is new, in a task of some size, gets a read-out of its own from `ridge`. All else is a
-correction by `running`: a label that comes back, a batch of a stream, a class-incremental task.
+Labels are learned in one of two ways. Those of the first task, and new labels for which the other
+tasks' rows are unknown, are solved by `ridge` on the task's rows. All else is a correction by
+`running`: a batch of a stream, a label that comes back, a class-incremental task.
 """
 
 from dataclasses import dataclass, replace
@@ -9,10 +10,14 @@ from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
+from sklearn.utils import gen_batches
 
+from dosa._numerics.features import choose_kinds
+from dosa._numerics.other_rows import choose_other_rows
+from dosa._utils.checks import check_memory
 from dosa.base import Task
 from dosa.plus import hidden, ridge
-from dosa.plus.held_out import Calibration, HeldOutScores
+from dosa.plus.held_out import Calibration, HeldOutScores, Histograms, binned
 from dosa.plus.kernels.bits import BitMatrix
 from dosa.plus.layers import FixedLayers
 from dosa.plus.readout import Readout
@@ -22,11 +27,12 @@ from dosa.plus.tasks import TaskRates
 from dosa.plus.terms import Terms
 from dosa.plus.words import Normaliser
 
-OTHER_ROWS = ("auto", "negative", "unknown")
 WARM_UP_ROWS = 200
 _FEWEST_ROWS = 20  # of a task that can stand alone
 _USUAL_RIDGE = 1.0
 _SAMPLE_ROWS = 4096  # for rates, variances and importances
+_LABELS_AT_ONCE = 64
+_FADING = 8  # a calibration keeps (rows before / rows now) to this power of its present values
 
 
 class PlusArguments(Protocol):
@@ -48,90 +54,110 @@ class PlusModel:
     layers: FixedLayers
     readout: Readout
     calibration: Calibration
+    other_rows: np.ndarray  # "negative" or "unknown", as of the latest task
     state: LearningState | None
 
     @classmethod
     def blank(cls, task: Task, arguments: PlusArguments) -> Self:
-        normaliser = Normaliser.without_words(task.X.shape[1])
-        if arguments.normalise_words:
-            normaliser = Normaliser.fit(task.X, task.Y if arguments.weigh_features else None)
+        kinds = choose_kinds(task.X, task.feature_kinds)
+        is_word = (kinds == "word") & bool(arguments.normalise_words)
+        normaliser = Normaliser.fit(task.X, is_word, task.Y if arguments.weigh_features else None)
         state = LearningState(
             n_rows=np.array(0.0),
             weight_unit=np.array(sample_weight(task).mean()),
-            held_out=HeldOutScores.of_uncounted(np.empty(0)),
+            held_out=HeldOutScores.none(),
             tasks=TaskRates.none(),
             seen=SeenRows.none(),
         )
-        layers = FixedLayers.without_cells(task.X, normaliser)
-        return cls(layers, Readout.none(), Calibration.none(), state)
+        layers = FixedLayers.without_cells(task.X, kinds, normaliser)
+        return cls(layers, Readout.none(), Calibration.none(), np.array(""), state)
 
 
 def learn(
     model: PlusModel | None, task: Task, arguments: PlusArguments, seed: int, number: int
 ) -> PlusModel:
-    """A new model that has learned task `number` too. The state of `model` must be there."""
-    if task.sample_weight is not None and not (kept := task.sample_weight > 0).all():
-        task = replace(task, X=task.X[kept], Y=task.Y[kept], sample_weight=task.sample_weight[kept])
-    warms_up = model is None and (task.is_batch or len(task.Y) < _FEWEST_ROWS)
-    first_rows = model and model.state and model.state.first_rows
-    if first_rows and (task.is_batch or task.Y.shape[1] == task.n_old):
-        model, task, number, warms_up = None, first_rows.followed_by(task), 0, True
-    model = model or PlusModel.blank(task, arguments)
-    lesson = _Lesson(model, task, arguments, np.random.default_rng([seed, number]))
-    return lesson.run(warms_up=warms_up and len(task.Y) < WARM_UP_ROWS)
+    """A new model that has learned task `number` too. The state of `model` must be there.
+
+    A stream, and a first task that is too small, keep their rows and start afresh with each batch
+    until there are enough to place the cells on, or until a task brings other labels.
+    """
+
+    def afresh(first: Task, *, warms_up: bool) -> PlusModel:
+        lesson = _Lesson(PlusModel.blank(first, arguments), first, arguments, [seed, 0])
+        return lesson.run(keeps_rows=warms_up and len(first.Y) < WARM_UP_ROWS)
+
+    if task.sample_weight is not None and not (counts := task.sample_weight > 0).all():
+        groups, weight = (a if a is None else a[counts] for a in (task.groups, task.sample_weight))
+        task = replace(
+            task, X=task.X[counts], Y=task.Y[counts], sample_weight=weight, groups=groups
+        )
+    if model is None:
+        return afresh(task, warms_up=task.is_batch or len(task.Y) < _FEWEST_ROWS)
+    assert model.state is not None
+    kept = model.state.first_rows
+    if kept and (task.is_batch or task.Y.shape[1] == task.n_old):
+        return afresh(kept.followed_by(task), warms_up=True)
+    start = afresh(kept.as_task(), warms_up=False) if kept else model
+    return _Lesson(start, task, arguments, [seed, number]).run(keeps_rows=False)
 
 
 class _Lesson:
     """Grown copies of a model's parts, while they learn one task."""
 
-    def __init__(
-        self, model: PlusModel, task: Task, arguments: PlusArguments, rng: np.random.Generator
-    ):
+    def __init__(self, model: PlusModel, task: Task, arguments: PlusArguments, seed: list[int]):
         assert model.state is not None
-        self.task, self.arguments, self.rng, self.before = task, arguments, rng, model.state
-        self.known = ~np.isnan(task.Y)
+        self.task, self.arguments, self.model, self.before = task, arguments, model, model.state
+        self.rng, self.known = np.random.default_rng(seed), ~np.isnan(task.Y)
         self.weight = sample_weight(task) / model.state.weight_unit
-        self.sample = np.sort(rng.permutation(len(task.Y))[:_SAMPLE_ROWS])
-        self.layers = self._grow(model.layers)
+        self.sample = np.sort(self.rng.permutation(len(task.Y))[:_SAMPLE_ROWS])
+        self.layers = self._grown_layers()
         n_hidden, n_labels = self.layers.n_hidden, task.Y.shape[1]
+        check_memory(
+            n_labels * (10 * n_hidden + 24 * len(task.Y)),
+            f"{n_labels:,} labels on {n_hidden:,} hidden neurons",
+            "Lower n_neurons, or use fewer words or labels.",
+        )
         self.readout = model.readout.padded(n_hidden, n_labels)
         self.calibration = model.calibration.padded(n_labels)
         self.held_out = model.state.held_out.padded(n_labels)
         self.tasks = model.state.tasks.revisited(self.known.any(axis=0), n_hidden)
-        # Terms that were fitted before there were any cells are of no use.
-        self.running = model.state.running if len(model.layers.cells) else None
 
-    def run(self, *, warms_up: bool) -> PlusModel:
-        is_first, shown = not self.before.n_rows, self.known.any(axis=0)
-        is_new = shown & (self.held_out.rows == 0)
-        seen, is_fresh = self._class_incremental(is_new)
-        by_class = seen is not None and not is_first
-        stands_alone = not (by_class or self.task.is_batch) and len(self.task.Y) >= _FEWEST_ROWS
-        alone = is_new & (is_first or stands_alone)
-        penalty = self._solve_alone(np.flatnonzero(alone)) if alone.any() else _USUAL_RIDGE
-        running = None if warms_up else self._running_with(self.weight * is_fresh, penalty)
-        if running and by_class:
-            self._correct_by_class(running, is_new, is_fresh)
-        elif running and (shown & ~alone).any():
-            self._correct(running, np.flatnonzero(shown & ~alone))
-        if alone.any():
-            self._contrast(np.flatnonzero(alone))
+    def run(self, *, keeps_rows: bool) -> PlusModel:
+        task, before, stated = self.task, self.before, self.arguments.other_rows
+        other_rows, first_task = task.other_rows if stated == "auto" else stated, None
+        if other_rows is None:
+            so_far = "unknown" if task.is_batch else str(self.model.other_rows) or None
+            other_rows, first_task = choose_other_rows(
+                task.X, task.Y, task.n_old, so_far, before.first_task
+            )
+        is_first, shown, is_old = not before.n_rows, self.known.any(axis=0), self.held_out.rows > 0
+        is_joint = other_rows == "negative" and not is_first
+        is_small = task.is_batch or len(task.Y) < _FEWEST_ROWS
+        is_solved = shown & ~is_old & (is_first or not (is_joint or is_small))
+        # In class-incremental tasks, a row that comes back for new labels is in the sums already.
+        seen, is_new_row = before.seen.met(task.X)
+        is_fresh = is_new_row | self.known[:, is_old].any(axis=1) | (not is_joint)
         state = replace(
-            self.before,
-            n_rows=np.array(self.before.n_rows + self.weight @ is_fresh),
-            held_out=self.held_out,
-            tasks=self.tasks,
-            running=running,
+            before,
+            n_rows=np.array(before.n_rows + self.weight @ is_fresh),
             seen=seen,
-            first_rows=FirstRows.of(self.task) if warms_up else None,
+            first_rows=FirstRows.of(task) if keeps_rows else None,
+            first_task=first_task,
         )
-        return PlusModel(self.layers, self.readout, self.calibration, state)
+        penalty = self._solve(np.flatnonzero(is_solved)) if is_solved.any() else _USUAL_RIDGE
+        if not keeps_rows:
+            labels = np.flatnonzero((shown | is_old & is_joint) & ~is_solved)
+            running = self._correct(self._sums(penalty), labels, is_fresh, is_joint)
+            state = replace(state, running=running)
+        if is_solved.any():
+            self._contrast(np.flatnonzero(is_solved))
+        state = replace(state, held_out=self.held_out, tasks=self.tasks)
+        return PlusModel(self.layers, self.readout, self.calibration, np.array(other_rows), state)
 
-    def _grow(self, old: FixedLayers) -> FixedLayers:
-        task, arguments = self.task, self.arguments
-        # Only with new labels, or a drifting feature would add cells without end.
-        refine = task.Y.shape[1] > task.n_old > 0
-        layers = old.grown(task.X, arguments.n_levels, arguments.spacing, refine=refine)
+    def _grown_layers(self) -> FixedLayers:
+        task, arguments, old = self.task, self.arguments, self.model.layers
+        n_rows = int(self.before.seen.count) + len(task.Y)
+        layers = old.grown(task.X, arguments.n_levels, arguments.spacing, n_rows, self.rng)
         if len(old.cells) or not len(layers.cells):
             return layers
         Y = task.Y[self.sample] if arguments.weigh_features else None
@@ -146,42 +172,10 @@ class _Lesson:
             return self._sample_spikes
         return self.layers.cell_spikes(self.task.X[rows])
 
-    def _class_incremental(self, is_new: np.ndarray) -> tuple[SeenRows | None, np.ndarray]:
-        """If the tasks so far are class-incremental, the rows seen; and which rows count anew.
-
-        Such a task shows only new labels, and has a positive in every row. That alone would also
-        fit tasks that each ask for one class of several, so the second must bring some rows
-        back, or have rows of another kind.
-        """
-        task, seen, every_row = self.task, self.before.seen, np.ones(len(self.task.Y), bool)
-        if self.arguments.other_rows == "unknown" or task.is_batch or not is_new.any():
-            return None, every_row
-        shows_old = self.known[:, ~is_new].any(axis=1)
-        if self.arguments.other_rows == "negative":
-            seen, is_fresh = (seen or SeenRows.none()).met(task.X)
-            return seen, is_fresh | shows_old
-        if seen is None or shows_old.any() or not (task.Y == 1).any(axis=1).all():
-            return None, every_row
-        seen, is_fresh = seen.met(task.X)
-        is_second = task.n_old > 0 and (self.tasks.task[: task.n_old] == 0).all()
-        if is_second and is_fresh.all():
-            spikes = hidden.fire(self._sample_spikes, self.layers.wiring)
-            if not self.tasks.differs_from_first(spikes):
-                return None, every_row
-        return seen, is_fresh
-
-    def _running_with(self, weight: np.ndarray, penalty: float) -> RunningRidge:
-        if self.running:
-            running = self.running.extended(self.layers)
-        else:
-            spikes = self._sample_spikes if len(weight) >= _FEWEST_ROWS else None
-            running = RunningRidge.start(self.layers, spikes, penalty, float(self.before.n_rows))
-        return running.with_rows(self.layers, self._cell_spikes, weight)
-
-    def _solve_alone(self, labels: np.ndarray) -> float:
+    def _solve(self, labels: np.ndarray) -> float:
         """Returns the ridge that it chose."""
         rows = np.flatnonzero(self.known[:, labels].any(axis=1))
-        Y, weight = self.task.Y[np.ix_(rows, labels)], self.weight[rows]
+        Y, weight, groups = self.task.Y[np.ix_(rows, labels)], self.weight[rows], self.task.groups
         spikes, weighs = self._sample_spikes, self.arguments.weigh_features
         importance = self.layers.importance(spikes, self.task.Y[self.sample]) if weighs else 1.0
         terms = Terms.fit(self.layers, spikes, importance)
@@ -189,61 +183,62 @@ class _Lesson:
             lambda some: terms.design(self.layers, self._cell_spikes(rows[some])),
             Y,
             weight,
+            None if groups is None else groups[rows],
             self.arguments.ridges,
             self.rng,
         )
-        self.held_out.count(labels, found.held_out, Y, weight[:, None] * ~np.isnan(Y))
-        self._change_readout(labels, terms, found.weights)
+        histograms = binned(found.held_out, Y, weight[:, None] * ~np.isnan(Y))
+        self.held_out.start(labels, histograms)
+        self._change_readout(labels, terms, found.weights, histograms)
         return found.ridge
 
-    def _correct(self, running: RunningRidge, labels: np.ndarray) -> None:
-        """An unknown cell has no residual, as if it were what the model says."""
-        Y, weights = self.task.Y[:, labels], self.weight[:, None] * self.known[:, labels]
-        estimates, added = self._estimates(labels), weights.sum(axis=0)
-        residuals = np.nan_to_num(Y - estimates)
-        found = running.correct(self.layers, self._cell_spikes, residuals, self.weight)
-        scale = self.held_out.scale[labels] * (self.held_out.rows[labels] > 0)
-        scale += (1 - scale) * added / (self.before.n_rows + self.weight.sum())
-        self.held_out.scale[labels] = scale
-        self.held_out.fade(labels, added)
-        self.held_out.count(labels, estimates + found.held_out, Y, weights)
-        self._change_readout(labels, running.terms, found.weights)
+    def _sums(self, penalty: float) -> RunningRidge:
+        # Terms that were fitted before there were any cells are of no use.
+        if self.before.running and len(self.model.layers.cells):
+            return self.before.running.extended(self.layers)
+        spikes = self._sample_spikes if len(self.weight) >= _FEWEST_ROWS else None
+        return RunningRidge.start(self.layers, spikes, penalty, float(self.before.n_rows))
 
-    def _correct_by_class(
-        self, running: RunningRidge, is_new: np.ndarray, is_fresh: np.ndarray
-    ) -> None:
-        """Fresh rows are negative for the earlier labels, and earlier rows for the new labels.
+    def _correct(
+        self, sums: RunningRidge, labels: np.ndarray, is_fresh: np.ndarray, is_joint: bool
+    ) -> RunningRidge:
+        """Add the rows to the sums, and correct these labels, which may be none.
 
-        So all labels end as joint training on the running terms would leave them.
+        An unknown target has no residual, as if it were what the model says. If `is_joint`, fresh
+        rows are negative for the labels that they do not show, and earlier rows for new labels.
         """
-        labels = np.flatnonzero(is_new | (self.held_out.rows > 0))
-        is_new, known = is_new[labels], self.known[:, labels]
-        Y, estimates = np.nan_to_num(self.task.Y[:, labels]), self._estimates(labels)
-        counted = np.where(is_new, known, is_fresh[:, None])
-        residuals = counted * (Y - estimates)
-        found = running.correct(self.layers, self._cell_spikes, residuals, self.weight)
-        weights, before = self.weight[:, None] * counted, self.calibration.threshold[labels]
-        self._add(labels, running.terms, found.weights, before)
-        # By the normal equations, the earlier rows' estimates fall by Σ e in all, and those of
-        # their positives by Σ e · old estimate, where e is the error left on the fresh rows.
-        errors = weights * (self._estimates(labels) - Y)
-        falls = zip(errors.sum(axis=0), np.sum(errors * estimates, axis=0), strict=True)
-        for label, new, (in_all, of_positives) in zip(labels, is_new, falls, strict=True):
-            if not new:
-                self.held_out.lower(int(label), (in_all - of_positives, of_positives))
-        # A new label's negatives here stand in for those that did not come back.
-        negatives, absent = (
-            weights * (Y == 0) * is_new,
-            self.before.n_rows - self.weight @ ~is_fresh,
+        Y, known = np.nan_to_num(self.task.Y[:, labels]), self.known[:, labels]
+        if is_joint:
+            known = np.where(known.any(axis=0), known, is_fresh[:, None])
+        learned, found = sums.learn(
+            lambda rows: sums.terms.design(self.layers, self._cell_spikes(rows)),
+            known * (Y - self._estimates(labels)) if len(labels) else Y,
+            self.weight,
+            is_fresh,
+            self.task.groups,
         )
-        weights += negatives * max(absent, 0) / negatives.sum(axis=0).clip(min=1e-9)
-        self.held_out.count(labels, estimates + found.held_out, Y, weights)
-        self._change_readout(labels, running.terms, np.zeros_like(found.weights))
+        if len(labels):
+            held_out, n_rows = self.held_out, self.before.n_rows + self.weight @ is_fresh
+            rows, positives = held_out.rows[labels], held_out.positives[labels]
+            added = np.where(is_joint & (rows == 0), n_rows, self.weight @ known)
+            held_out.scale[labels] += (1 - held_out.scale[labels]) * added / n_rows
+            held_out.rows[labels] += added
+            held_out.positives[labels] += self.weight @ Y
+            # At the ridge solution the cost is Σ y · residual, and a residual is 1 − leverage of
+            # the row's held-out error.
+            leverage = float(learned.leverage)
+            cost = held_out.shortfall[labels] * (1 - (sums.leverage or leverage)) + found.cost
+            held_out.shortfall[labels] = cost / (1 - leverage)
+            kept = np.minimum(
+                rows / held_out.rows[labels],
+                (positives + 1e-9) / (held_out.positives[labels] + 1e-9),
+            )
+            histograms = held_out.histograms(labels, leverage)
+            self._change_readout(labels, sums.terms, found.change, histograms, kept**_FADING)
+        return learned
 
     def _contrast(self, labels: np.ndarray) -> None:
-        prevalence = (
-            self.weight @ (self.task.Y[:, labels] == 1) / (self.weight @ self.known[:, labels])
-        )
+        prevalence = self.held_out.positives[labels] / self.held_out.rows[labels]
         spikes = self._sample_spikes
         self.tasks = self.tasks.joined(hidden.fire(spikes, self.layers.wiring), labels, prevalence)
         if self.arguments.contrast_tasks and len(self.tasks.sizes) > 1:
@@ -256,14 +251,17 @@ class _Lesson:
         scores = [self.readout.scores(hidden.fire(each, self.layers.wiring)) for each in blocks]
         return (np.vstack(scores) + self.calibration.threshold)[:, labels].astype(np.float32)
 
-    def _change_readout(self, labels: np.ndarray, terms: Terms, change: np.ndarray) -> None:
-        """Add the (terms, labels) `change`, and set the thresholds by the counts."""
-        before, tune = self.calibration.threshold[labels], self.arguments.tune_thresholds
-        self.calibration = self.held_out.calibrate(labels, self.calibration, tune=tune)
-        self._add(labels, terms, change, before)
-
-    def _add(
-        self, labels: np.ndarray, terms: Terms, change: np.ndarray, before: np.ndarray
+    def _change_readout(
+        self,
+        labels: np.ndarray,
+        terms: Terms,
+        change: np.ndarray,
+        histograms: Histograms,
+        kept: np.ndarray | float = 0.0,
     ) -> None:
+        """Add the (terms, labels) `change`, and set the thresholds by the histograms."""
+        before, to_hidden = self.calibration.threshold[labels], terms.of_hidden(self.layers).T
+        self.calibration.fit(labels, histograms, self.arguments.tune_thresholds, kept)
         bias = change[0] + before - self.calibration.threshold[labels]
-        self.readout.add(labels, terms.of_hidden(self.layers).T @ change, bias, self.rng)
+        for some in gen_batches(len(labels), _LABELS_AT_ONCE):
+            self.readout.add(labels[some], to_hidden @ change[:, some], bias[some], self.rng)

@@ -1,7 +1,7 @@
 """Ridge regression on all terms of one task's rows, solved through their kernel.
 
-With K = Φ Φᵀ, row weights w and G = (K + diag(λ / w))⁻¹, the dual coefficients are α = G y and the
-weights W = Φᵀ α. A row's leave-one-out error is αᵢ / Gᵢᵢ.
+With the kernel K = Φ Φᵀ and row weights w, a row's ridge is λ / w. `kernel_ridge` gives the dual
+coefficients α and the held-out errors, and the weights are W = Φᵀ α.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -9,10 +9,16 @@ from dataclasses import dataclass
 from math import ceil
 
 import numpy as np
-from scipy.linalg import cho_solve, lapack, solve_triangular
+from scipy.linalg import lapack, solve_triangular
 from tqdm import tqdm
 
-from dosa._utils.errors import InputError
+from dosa._numerics.kernel_ridge import (
+    cholesky_factor,
+    dual_and_diagonal,
+    dual_and_errors,
+    dual_coefficients,
+    inverse_root,
+)
 from dosa.plus.terms import Design
 
 BLOCK_ROWS = 2048
@@ -36,35 +42,47 @@ def solve(
     design_of: Callable[[np.ndarray], Design],
     Y: np.ndarray,
     weight: np.ndarray,
+    groups: np.ndarray | None,
     ridges: Sequence[float],
     rng: np.random.Generator,
 ) -> Solution:
-    """Regress the known cells of `Y`, at the ridge whose leave-one-out scores follow them best."""
+    """Regress the known targets in `Y`, at the ridge whose held-out scores follow them best."""
+    if groups is not None and len(np.unique(groups)) in (1, len(groups)):
+        groups = None  # single rows are held out, also where a whole group would leave no row
     known = ~np.isnan(Y)
     means = (weight @ np.nan_to_num(Y) / (weight @ known)).astype(np.float32)
     targets = np.where(known, Y - means, np.float32(0))
     sample = np.sort(rng.permutation(len(Y))[:BLOCK_ROWS])
     # More rows than the sample have nearer neighbours, and do best with a somewhat lower ridge.
     lower = max(len(sample) / len(Y), 1 / 3)
+    own_groups = None if groups is None else groups[sample]
+    sampled = targets[sample], known[sample], weight[sample], own_groups, ridges
     if len(Y) <= _ONE_BLOCK_ROWS:
         design = design_of(np.arange(len(Y)))
         gram = design.gram()
         some = gram if len(sample) == len(Y) else gram[np.ix_(sample, sample)]
-        ridge = lower * _best_ridge(some, targets[sample], known[sample], weight[sample], ridges)
+        ridge = lower * _best_ridge(some, *sampled)
         dual, diagonal = _dual_and_diagonal(gram, ridge / weight, targets, known)
         weights = design.transposed_times(dual)
     else:
-        some = design_of(sample).gram()
-        ridge = lower * _best_ridge(some, targets[sample], known[sample], weight[sample], ridges)
+        ridge = lower * _best_ridge(design_of(sample).gram(), *sampled)
         weights, dual, diagonal = _by_blocks(design_of, ridge / weight, targets, known, rng)
     weights[0] += means
-    return Solution(weights, Y - dual / diagonal, ridge)
+    errors = dual / diagonal
+    if groups is not None:  # each part is solved alone, so no other part's rows can leak into it
+        for part in np.array_split(rng.permutation(len(Y)), ceil(len(Y) / _ONE_BLOCK_ROWS)):
+            gram = design_of(part).gram()
+            for is_known, labels in _with_same_known_rows(known[part]):
+                rows = part[is_known]
+                root = inverse_root(gram[np.ix_(is_known, is_known)], ridge / weight[rows])
+                at = np.ix_(rows, labels)
+                errors[at] = dual_and_errors(root, targets[at], groups[rows])[1]
+    return Solution(weights, Y - errors, ridge)
 
 
 def fitted_weights(design: Design, targets: np.ndarray, ridge: float) -> np.ndarray:
     """W for one block of rows and one ridge."""
-    factor = _factor(design.gram(), np.full(len(targets), ridge))
-    return design.transposed_times(cho_solve((factor, True), targets, check_finite=False))
+    return design.transposed_times(dual_coefficients(design.gram(), ridge, targets))
 
 
 def _best_ridge(
@@ -72,11 +90,12 @@ def _best_ridge(
     targets: np.ndarray,
     known: np.ndarray,
     weight: np.ndarray,
+    groups: np.ndarray | None,
     ridges: Sequence[float],
 ) -> float:
-    """Climb from the middle of the grid. For this choice an unknown cell is its label's mean.
+    """Climb from the middle of the grid. For this choice an unknown target is its label's mean.
 
-    The merit is the left-out scores' correlation with the targets, less their relative squared
+    The merit is the held-out scores' correlation with the targets, less their relative squared
     error. Like a threshold, the first ignores scale; the second decides where signal is scarce.
     """
     grid, merits = sorted(ridges), {}
@@ -85,8 +104,8 @@ def _best_ridge(
 
     def merit(at: int) -> float:
         if at not in merits:
-            dual, diagonal = _dual_and_diagonal(gram, grid[at] / weight, targets, None)
-            errors = known * dual / diagonal
+            root = inverse_root(gram.copy(), grid[at] / weight)
+            errors = known * dual_and_errors(root, targets, groups)[1]
             scores = targets - errors
             correlation = (targets * scores).mean(axis=0) / scores.std(axis=0).clip(min=1e-9)
             merits[at] = varies @ (correlation / spread - np.mean((errors / spread) ** 2, axis=0))
@@ -129,7 +148,7 @@ def _by_blocks(
                     residuals -= design.times(weights)
                 system = design.gram(), ridges[rows, 0], residuals
                 if passes_left and known[rows].all():
-                    step = cho_solve((_factor(*system[:2]), True), residuals, check_finite=False)
+                    step = dual_coefficients(*system)
                 else:
                     step, diagonal[rows] = _dual_and_diagonal(*system, known[rows])
                 dual[rows] += step
@@ -148,43 +167,28 @@ def _by_blocks(
     )
 
 
-def _factor(gram: np.ndarray, ridges: np.ndarray) -> np.ndarray:
-    system = gram.copy()
-    system[np.diag_indices_from(system)] += ridges
-    factor, failed = lapack.spotrf(system.T, lower=True, overwrite_a=True)
-    if failed:
-        raise InputError(
-            f"A ridge of {ridges.min():g} is too small for these rows. Use larger ridges, or less "
-            "extreme sample weights."
-        )
-    return factor
-
-
 def _dual_and_diagonal(
-    gram: np.ndarray, ridges: np.ndarray, targets: np.ndarray, known: np.ndarray | None
+    gram: np.ndarray, ridges: np.ndarray, targets: np.ndarray, known: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """α, and for each label the diagonal of the G of its known rows.
 
     One inverse serves all labels: without the rows u, it is G − G[:, u] G[u, u]⁻¹ G[u, :].
     """
-    root, _ = lapack.strtri(_factor(gram, ridges), lower=True, overwrite_c=True)
-    dual = root.T @ (root @ targets)
-    diagonal = np.repeat(np.einsum("ij,ij->j", root, root)[:, None], targets.shape[1], axis=1)
-    if known is None or known.all():
+    root = inverse_root(gram.copy(), ridges)
+    dual, diagonal = dual_and_diagonal(root, targets)
+    diagonal = np.repeat(diagonal, targets.shape[1], axis=1)
+    if known.all():
         return dual, diagonal
     inverse, _ = lapack.slauum(root, lower=True, overwrite_c=True)
     inverse += np.tril(inverse, -1).T
-    for unknown, labels in _with_same_unknown_rows(known):
-        if len(unknown) > 0.4 * len(gram):  # the known rows alone are the smaller problem
-            rows = np.flatnonzero(known[:, labels[0]])
-            if len(rows):
-                at = np.ix_(rows, labels)
-                own = gram[np.ix_(rows, rows)], ridges[rows], targets[at]
-                dual[at], diagonal[at] = _dual_and_diagonal(*own, None)
-        else:
-            crossing = inverse.T[unknown]
-            corner = _factor(crossing[:, unknown], np.zeros(len(unknown)))
-            sides = np.hstack([crossing, dual[np.ix_(unknown, labels)]])
+    for rows, labels in _with_same_known_rows(known):
+        if rows.mean() < 0.6:  # the known rows alone are the smaller problem
+            root, at = inverse_root(gram[np.ix_(rows, rows)], ridges[rows]), np.ix_(rows, labels)
+            dual[at], diagonal[at] = dual_and_diagonal(root, targets[at])
+        elif not rows.all():
+            crossing = inverse.T[~rows]
+            corner = cholesky_factor(crossing[:, ~rows], 0.0)
+            sides = np.hstack([crossing, dual[np.ix_(~rows, labels)]])
             sides = solve_triangular(corner, sides, lower=True, check_finite=False)
             crossing, excess = np.hsplit(sides, [len(gram)])
             dual[:, labels] -= crossing.T @ excess
@@ -192,9 +196,9 @@ def _dual_and_diagonal(
     return dual * known, np.where(known, diagonal, np.float32(1))
 
 
-def _with_same_unknown_rows(known: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    groups: dict[bytes, list[int]] = {}
-    for label in np.flatnonzero(~known.all(axis=0)).tolist():
-        groups.setdefault(known[:, label].tobytes(), []).append(label)
-    for labels in groups.values():
-        yield np.flatnonzero(~known[:, labels[0]]), np.array(labels)
+def _with_same_known_rows(known: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Masks of the known rows, each with the labels that have it."""
+    patterns: dict[bytes, list[int]] = {}
+    for label in np.flatnonzero(known.any(axis=0)).tolist():
+        patterns.setdefault(known[:, label].tobytes(), []).append(label)
+    return ((known[:, labels[0]], np.array(labels)) for labels in patterns.values())

@@ -5,16 +5,10 @@ from typing import Any, get_args
 
 import numpy as np
 
+from dosa._numerics.features import FEATURE_KINDS
 from dosa._utils.state import Arrays, group_of, join_groups
-from dosa.plus.encoder import Cells
-from dosa.plus.held_out import Calibration, HeldOutScores
-from dosa.plus.layers import FixedLayers
 from dosa.plus.learning import PlusModel
-from dosa.plus.readout import Readout
 from dosa.plus.running import MOST_TERMS
-from dosa.plus.state import LearningState
-from dosa.plus.tasks import TaskRates
-from dosa.plus.words import Normaliser
 
 
 def to_arrays(part: Any) -> Arrays:
@@ -36,26 +30,6 @@ def from_arrays(arrays: Arrays, kind: Any = PlusModel) -> Any:
     return kind(**parts)
 
 
-def from_format_1(old: Arrays, n_features: int, n_levels: int) -> PlusModel:
-    """Format 1 has the same network without a normaliser, and no sums or held-out scores."""
-    cells = Cells(old["feature"], old["threshold"], old["fires_below"], old["levels"] / n_levels)
-    layers = FixedLayers(
-        Normaliser.without_words(n_features), cells, old["wiring"], np.zeros(n_features)
-    )
-    readout = Readout(old["weights"], old["bias"], old["unit"])
-    tasks = TaskRates(old["rates"], old["sizes"], old["home"], old["prevalence"])
-    # A label's mean estimate on its task's rows is its prevalence there, which gives its threshold.
-    rates = tasks.rates[:, tasks.task.clip(min=0)]
-    means = readout.unit * (np.sum(rates * readout.weights, axis=0) + readout.bias)
-    calibration = Calibration(tasks.prevalence - means, np.zeros(len(means)), np.zeros(len(means)))
-    variance = (tasks.prevalence * (1 - tasks.prevalence)).clip(min=0.01)
-    held_out = HeldOutScores.of_uncounted(old["evidence"] / variance)  # which was rows × variance
-    n_rows = np.array(max(tasks.sizes.sum(), held_out.rows.max()), float)
-    return PlusModel(
-        layers, readout, calibration, LearningState(n_rows, np.array(1.0), held_out, tasks)
-    )
-
-
 def check(model: PlusModel, n_features: int) -> None:
     """Raise ValueError unless the arrays fit each other. The kernels trust their indices."""
     layers, state, n_labels = model.layers, model.state, len(model.readout.bias)
@@ -63,7 +37,8 @@ def check(model: PlusModel, n_features: int) -> None:
     sound = {
         "cells": _have_length(vars(layers.cells).values(), len(layers.cells))
         and _index(layers.cells.feature, n_features),
-        "gains": _have_length([layers.normaliser.gain, layers.constant], n_features),
+        "gains": _have_length([layers.normaliser.gain, layers.kinds, *layers.edges], n_features),
+        "kinds": _index(layers.kinds, len(FEATURE_KINDS)),
         "synapses": layers.wiring.ndim == 2 and _index(layers.wiring, len(layers.cells)),
         "weights": model.readout.weights.shape == (layers.n_hidden, n_labels)
         and _have_length(for_labels, n_labels),
@@ -73,11 +48,11 @@ def check(model: PlusModel, n_features: int) -> None:
         sound["counts"] = _have_length(for_labels, n_labels)
         sound["rates"] = state.tasks.rates.shape == (layers.n_hidden, len(state.tasks.sizes))
     if state and state.running:
-        terms = state.running.terms
+        terms, size = state.running.terms, min(len(state.running.terms), MOST_TERMS)
         sound["sums"] = (
             _have_length([terms.ramp, terms.slope], len(layers.cells))
-            and _index(terms.ramp, MOST_TERMS)
-            and state.running.factor.shape == (len(terms) * (len(terms) + 1) // 2,)
+            and _index(terms.ramp, size + len(state.running.tail))
+            and state.running.factor.shape == (size * (size + 1) // 2,)
         )
     for name in (name for name, fits in sound.items() if not fits):
         raise ValueError(f"its {name} do not fit the rest")

@@ -21,7 +21,6 @@ from dosa.plus.terms import Design
 _STRENGTH = 0.8
 _RIDGE = 1.0
 _FEWEST_ROWS = 10  # to describe a task by
-_TIMES_CHANCE = 2.0
 
 
 @dataclass(frozen=True)
@@ -54,16 +53,6 @@ class TaskRates:
         tasks[labels], prevalences[labels] = len(self.sizes), prevalence
         sizes = np.append(self.sizes, hidden_spikes.n_columns)
         return type(self)(np.column_stack([self.rates, rates]), sizes, tasks, prevalences)
-
-    def differs_from_first(self, hidden_spikes: BitMatrix) -> bool:
-        """Whether these rows' rates r are further from the first task's than chance puts them.
-
-        By chance, ‖r − r′‖² is Σ r (1 − r) (1 / n + 1 / n′) for tasks of n and n′ rows.
-        """
-        count = hidden_spikes.n_columns
-        rates, first = hidden_spikes.row_sums() / count, self.rates[:, 0]
-        by_chance = rates @ (1 - rates) / count + first @ (1 - first) / self.sizes[0]
-        return bool(np.sum((rates - first) ** 2) > _TIMES_CHANCE * by_chance)
 
     def contrast_newest(
         self, design: Design, to_terms: sparse.csr_array, readout: Readout, rng: np.random.Generator

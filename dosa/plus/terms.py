@@ -33,6 +33,11 @@ class Design:
     neuron_gain: np.float32
     ramps: sparse.csr_array  # (ramps, rows)
 
+    def split(self, n_terms: int) -> tuple[Self, sparse.csr_array]:
+        """The first terms, and the (ramps, rows) that follow them."""
+        n_ramps = n_terms - 1 - len(self.neurons)
+        return replace(self, ramps=self.ramps[:n_ramps]), self.ramps[n_ramps:]
+
     def times(self, weights: np.ndarray) -> np.ndarray:
         """Φ W"""
         constant, neurons, ramps = np.split(weights, [1, 1 + len(self.neurons)])
@@ -114,19 +119,11 @@ class Terms:
     def _n_ramps(self) -> int:
         return int(self.ramp.max(initial=-1)) + 1
 
-    def extended(self, layers: FixedLayers, most: int) -> Self:
-        """A copy with ramps for the cells that have been added, and at most `most` terms.
-
-        Ramps past that share a term with an earlier one, with a sign that looks random.
-        """
-        room, first = most - 1 - int(self.n_neurons), len(self.ramp)
-        ramp, slope = _ramps(layers, first)
-        # Once all terms are taken, the number of cells keeps new ramps from starting at the same.
-        ramp += self._n_ramps if self._n_ramps < room else first
-        ramp, slope = np.r_[self.ramp, ramp], np.r_[self.slope, slope]
-        lap, ramp = np.divmod(ramp, room)
-        signs = np.where(np.sin(lap * (1.0 + ramp) ** 2) < 0, -1, 1)
-        return replace(self, ramp=np.where(lap, room - 1 - ramp, ramp), slope=signs * slope)
+    def extended(self, layers: FixedLayers) -> Self:
+        """A copy with ramps for the cells that have been added."""
+        ramp, slope = _ramps(layers, len(self.ramp))
+        ramp, slope = np.r_[self.ramp, ramp + self._n_ramps], np.r_[self.slope, slope]
+        return replace(self, ramp=ramp, slope=slope)
 
     def design(self, layers: FixedLayers, cell_spikes: BitMatrix) -> Design:
         wiring = layers.wiring[:, : int(self.n_neurons)]

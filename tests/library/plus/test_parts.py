@@ -5,6 +5,7 @@ import pytest
 from scipy import sparse
 from sklearn.linear_model import Ridge
 
+from dosa._numerics.features import checked_kinds, choose_kinds
 from dosa.plus import hidden, ridge, running
 from dosa.plus.encoder import SPACINGS, Cells
 from dosa.plus.kernels.bits import BitMatrix
@@ -23,8 +24,9 @@ def as_bits(matrix):
 
 
 def layers_for(X, n_levels=8, spacing="mixed", n_neurons=300):
-    layers = FixedLayers.without_cells(X, Normaliser.fit(X, None))
-    return layers.grown(X, n_levels, spacing, refine=False).wired(X, None, n_neurons, RNG(0))
+    kinds = choose_kinds(X, checked_kinds(None, X.shape[1]))
+    layers = FixedLayers.without_cells(X, kinds, Normaliser.fit(X, kinds == "word", None))
+    return layers.grown(X, n_levels, spacing, X.shape[0], RNG(0)).wired(X, None, n_neurons, RNG(0))
 
 
 def problem(n_rows=60):
@@ -91,10 +93,10 @@ def test_the_unit_of_a_feature_does_not_matter():
 
 def test_words_get_one_length_and_other_features_stay():
     X = np.column_stack([RNG(0).normal(2000, 9, 90), RNG(1).poisson(0.1, (90, 100))])
-    values = Normaliser.fit(X, None).transform(X).toarray()
+    values = Normaliser.fit(X, np.arange(101) > 0, None).transform(X).toarray()
     np.testing.assert_array_equal(values[:, 0], X[:, 0])
     np.testing.assert_allclose(np.sum(values[:, 1:] ** 2, axis=1), np.count_nonzero(X[:, 1:]) / 90)
-    assert not Normaliser.fit(X[:, :40], None).gain.any()
+    assert not layers_for(X[:, :40]).has_words
 
 
 def test_each_cell_gets_its_share_of_the_synapses():
@@ -117,7 +119,7 @@ def test_the_solution_is_weighted_ridge_regression_on_the_known_cells(unknown):
     _, _, terms, design_of, Y = problem(40)
     Y[RNG(2).random(Y.shape) < unknown] = np.nan
     weight = RNG(3).uniform(0.5, 2, len(Y))
-    found = ridge.solve(design_of, Y, weight, [0.3], RNG(0))
+    found = ridge.solve(design_of, Y, weight, None, [0.3], RNG(0))
     for label, y in enumerate(Y.T):
         known = np.flatnonzero(~np.isnan(y))
         mean = np.average(y[known], weights=weight[known])
@@ -134,9 +136,9 @@ def test_blocks_of_rows_come_close_to_the_exact_solution(unknown, monkeypatch):
     _, _, terms, design_of, Y = problem(600)
     Y[RNG(2).random(Y.shape) < unknown] = np.nan
     monkeypatch.setattr(ridge, "BLOCK_ROWS", 200)
-    exact = ridge.solve(design_of, Y, np.ones(600), [3.0], RNG(0))
+    exact = ridge.solve(design_of, Y, np.ones(600), None, [3.0], RNG(0))
     monkeypatch.setattr(ridge, "_ONE_BLOCK_ROWS", 200)
-    blocks = ridge.solve(design_of, Y, np.ones(600), [3.0], RNG(0))
+    blocks = ridge.solve(design_of, Y, np.ones(600), None, [3.0], RNG(0))
     assert 0 < np.std(terms @ (blocks.weights - exact.weights)) < 0.05
     assert np.nanstd(blocks.held_out - exact.held_out) < 0.08
 
@@ -147,21 +149,33 @@ def test_corrections_end_at_the_ridge_solution_of_all_rows(sizes):
     weight = RNG(3).uniform(0.5, 2, len(Y))
     sums = running.RunningRidge.start(layers, layers.cell_spikes(X), 1.0, 0.0)
     terms = sums.terms.design(layers, layers.cell_spikes(X)).toarray().astype(float)
-    weights = np.zeros((terms.shape[1], 3))
+    weights, cost = np.zeros((terms.shape[1], 3)), 0
     for rows in np.split(np.arange(500), np.cumsum(sizes)[:-1]):
 
-        def spikes_of(some, rows=rows):
-            return layers.cell_spikes(X[rows[some]])
+        def design_of(some, rows=rows, terms=sums.terms):
+            return terms.design(layers, layers.cell_spikes(X[rows[some]]))
 
-        sums, before = sums.with_rows(layers, spikes_of, weight[rows]), terms[rows] @ weights
-        found = sums.correct(layers, spikes_of, Y[rows] - before, weight[rows])
-        weights += found.weights
-    direct = Ridge(found.ridge, fit_intercept=False)
-    np.testing.assert_allclose(
-        terms @ weights, direct.fit(terms, Y, weight).predict(terms), atol=0.01
-    )
-    left_out = direct.fit(terms[:-1], Y[:-1], weight[:-1]).predict(terms[-1:])
-    np.testing.assert_allclose((before + found.held_out)[-1:], left_out, atol=0.01)
+        residuals = (Y[rows] - terms[rows] @ weights).astype(np.float32)
+        sums, found = sums.learn(design_of, residuals, weight[rows], rows >= 0, None)
+        weights, cost = weights + found.change, cost + found.cost
+    direct = Ridge(float(sums.ridge), fit_intercept=False).fit(terms, Y, weight)
+    np.testing.assert_allclose(terms @ weights, direct.predict(terms), atol=0.01)
+    least = weight @ (Y - direct.predict(terms)) ** 2 + direct.alpha * np.sum(direct.coef_**2, 1)
+    np.testing.assert_allclose(cost, least, rtol=0.01)
+    moments = terms.T * weight @ terms + direct.alpha * np.eye(terms.shape[1])
+    leverages = weight * np.sum(terms * np.linalg.solve(moments, terms.T).T, axis=1)
+    assert sums.leverage == pytest.approx(np.average(leverages, weights=weight), rel=0.05)
+
+
+@pytest.mark.parametrize("unknown", [0, 0.2])
+def test_a_group_is_held_out_whole(unknown):
+    _, _, terms, design_of, Y = problem(40)
+    Y[RNG(2).random(Y.shape) < unknown] = np.nan
+    groups, y = np.arange(40) % 8, Y[:, 0]
+    found = ridge.solve(design_of, Y, np.ones(40), groups, [0.3], RNG(0))
+    rest, own, mean = (groups != 3) & ~np.isnan(y), (groups == 3) & ~np.isnan(y), np.nanmean(y)
+    direct = Ridge(0.3, fit_intercept=False).fit(terms[rest], y[rest] - mean)
+    np.testing.assert_allclose(found.held_out[own, 0], mean + direct.predict(terms[own]), atol=1e-3)
 
 
 def test_only_a_feature_that_follows_the_labels_gains_much_importance():
