@@ -10,12 +10,12 @@ ifneq ($(wildcard ../shared/datasets),)
 export DOSA_DATA_MIRROR ?= $(abspath ../shared/datasets)
 endif
 
-.PHONY: all paper extended benchmark ui gpu docs test test-all test-versions test-lowest test-highest lint lock
+.PHONY: all paper extended benchmark sequences ui gpu docs test test-all test-versions test-lowest test-highest lint lock
 
 all: $(READY)  ## the default studies, from the data to reports/index.html
 	$(VENV)/bin/dvc repro
 
-paper extended benchmark: $(READY)  ## that group of studies in params.yaml
+paper extended benchmark sequences: $(READY)  ## that group of studies in params.yaml
 	DOSA_RUN=$@ $(VENV)/bin/dvc repro
 
 ui: $(READY)  ## MLflow's UI with one worker

@@ -12,6 +12,7 @@ groups:
     plus_task_ablation, plus_word_ablation, plus_class_ablation, recipe_ablation, tuned, search,
     statistics_tasks]
   benchmark: [benchmark_small, benchmark_large, benchmark_incremental, statistics_ablation]
+  sequences: [qtdb, jsb, nottingham, aras, aras_continual]
   starter: [all_labels, forgetting]  # `dosa init --data` turns these to your file
 # Studies that the report ranks together, if they ran. The front page tells of the first two.
 leaderboards:
@@ -36,6 +37,15 @@ leaderboards:
     studies: [forgetting, more_tasks]
     under_test: plus
     description: *caveat
+  qtdb: {title: Parts of a heartbeat, studies: [qtdb], under_test: sequence_dosa}
+  aras: {title: Activities at home, studies: [aras], under_test: sequence_dosa, metrics: [macro_f1]}
+  jsb: {title: The next chord of a chorale, studies: [jsb], under_test: sequence_dosa}
+  nottingham: {title: The next notes of a folk tune, studies: [nottingham], under_test: sequence_dosa}
+  aras_continual:
+    title: New activities in each block of days
+    studies: [aras_continual]
+    under_test: sequence_dosa
+    metrics: [macro_f1]
 
 # Your own files, as in {songs: {path: songs.csv, labels: "last:6", tasks: 3}}.
 datasets: {}
@@ -125,6 +135,39 @@ methods:
     estimator: dosa.baselines.TunedLogistic
     sees: all_tasks
     role: reference
+  sequence_dosa:
+    name: sequence DOSA
+    estimator: dosa.DOSASequenceClassifier
+  sequence_joint:
+    name: joint sequence DOSA
+    estimator: dosa.DOSASequenceClassifier
+    sees: all_tasks
+    role: reference
+  gru:
+    name: GRU
+    estimator: dosa.baselines.GRU
+    role: baseline
+  plus_on_traces:
+    name: DOSA+ on traces
+    estimator: dosa.baselines.OnTraces
+    args: {estimator: {estimator: dosa.DOSAPlusClassifier}, max_steps: 35000}  # for time
+    role: baseline
+  trees_on_traces:
+    name: extra trees on traces
+    estimator: dosa.baselines.OnTraces
+    args:
+      estimator: &trees {estimator: dosa.baselines.ExtraTrees, args: {n_trees: 50}}
+      max_steps: 35000
+    per_dataset:
+      jsb: &music  # the leaves' size was chosen on held-out training rows of jsb
+        estimator: {estimator: dosa.baselines.ExtraTrees, args: {n_trees: 50, min_samples_leaf: 10}}
+      nottingham: *music
+    role: baseline
+  trees_without_memory:
+    name: extra trees without memory
+    estimator: dosa.baselines.OnTraces
+    args: {estimator: *trees, max_steps: 35000, time_constants: []}
+    role: baseline
 
 # These join every study that names none, with one seed.
 # Joint training joins only the continual ones.
@@ -380,6 +423,43 @@ studies:
           drawn_share: [0.0]
           n_draws: [1]
           estimator__threshold_folds: [3]
+
+  qtdb:
+    description: The part of a heartbeat at each step, from spikes.
+    datasets: [qtdb]
+    headline: top_label_accuracy
+    seeds: &three [0, 1, 2]
+    baselines: &sequence_rivals [gru, plus_on_traces, trees_on_traces, trees_without_memory]
+    compare: {sequence_dosa: {}}
+  jsb:
+    description: The next chord of a chorale by Bach.
+    datasets: [jsb]
+    headline: negative_log_likelihood
+    seeds: *three
+    baselines: *sequence_rivals
+    compare: {sequence_dosa: {}, gru: {}}
+  nottingham:
+    description: The next notes of a folk tune.
+    datasets: [nottingham]
+    headline: negative_log_likelihood
+    seeds: *three
+    baselines: *sequence_rivals
+    compare: {sequence_dosa: {}}
+  aras:
+    description: What two residents do in each minute, from the sensors of their home.
+    datasets: [aras]
+    headline: mean_average_precision
+    seeds: *three
+    baselines: *sequence_rivals
+    compare: {sequence_dosa: {}, gru: {}}
+  aras_continual:
+    description: The paper's protocol on aras, where each block of days brings new activities.
+    protocol: continual
+    datasets: [aras]
+    headline: mean_average_precision
+    seeds: *three
+    baselines: *sequence_rivals
+    compare: {sequence_dosa: {}, gru: {}, sequence_joint: {}}
 
 # Whether a data set that cannot be had is an error. If not, the report marks it as missing.
 strict: false

@@ -165,8 +165,8 @@ def test_the_repositorys_studies_are_the_papers(wanted, monkeypatch):
     }
 
 
-def test_the_two_long_groups_are_valid_and_hold_every_study(wanted, monkeypatch, tmp_path):
-    monkeypatch.setenv("DOSA_RUN", "extended,benchmark")
+def test_the_long_groups_are_valid_and_hold_every_study(wanted, monkeypatch, tmp_path):
+    monkeypatch.setenv("DOSA_RUN", "extended,benchmark,sequences")
     found = wanted(scaffold.template("params.yaml"))
     assert {each.study for each in found} == read_settings(tmp_path).studies.keys()
 

@@ -50,3 +50,16 @@ def test_a_run_that_lacks_something_changes_nothing(root, fault):
     with pytest.raises(SystemExit, match="DOSA_RUN=extended,benchmark"):
         refresh(root, root)
     assert (root / "docs/results.md").read_text() == PAGE
+
+
+def test_the_page_of_sequences_and_the_others_have_a_run_each(root):
+    (root / "docs/sequences.md").write_text(PAGE)
+    refresh(root, root, sequences=True)
+    assert (root / "docs/results.md").read_text() == PAGE
+    assert (root / "docs/images/results/stale.png").exists()
+    published = (root / "docs/sequences.md").read_text()
+    assert "(images/sequences/claims.png)" in published
+    (root / "reports/tables/ledger.md").write_text("of another run")
+    refresh(root, root)
+    assert (root / "docs/sequences.md").read_text() == published
+    assert (root / "docs/images/sequences/claims.png").exists()
