@@ -1,12 +1,14 @@
 """Check this machine's GPU: agreement with the CPU, timings, and a Ray sweep that shares it.
 
     make gpu
+    python benchmarks/gpu.py --no-sweep   # needs no Ray, MLflow, DVC or polars
     python benchmarks/gpu.py --rehearse   # the same code on the CPU, at a tiny size
 
 The timings and the sweep have time limits, chosen to keep the whole under 8 minutes.
 """
 
 import argparse
+import json
 import os
 import signal
 import subprocess
@@ -19,8 +21,6 @@ from time import perf_counter
 
 import numpy as np
 import torch
-import yaml
-from dosa_pipeline.storage.store import Store
 from peers import with_spikingjelly
 from scipy import sparse
 from spikingjelly.activation_based import functional
@@ -158,7 +158,9 @@ def print_timings(title, sizes, least_seconds, deadline):
 
 
 def check_sweep(ray_device):
-    """Four trials of two seeds, each of which books a quarter of a GPU."""
+    """Four jobs of two seeds, on workers that each book a quarter of a GPU."""
+    from dosa_pipeline.storage.store import Store
+
     small = {"n_epochs": 2}
     params = {
         "seeds": [0, 1],
@@ -178,7 +180,7 @@ def check_sweep(ray_device):
     }
     command = [Path(sys.executable).with_name("dosa"), "stage", "fetch", "split", "plan", "train"]
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "params.yaml").write_text(yaml.safe_dump(params))
+        Path(folder, "params.yaml").write_text(json.dumps(params))
         start = perf_counter()
         print("\nA Ray sweep\n", flush=True)
         sweep = subprocess.Popen(command, cwd=folder, env=os.environ | {"RAY_ADDRESS": "local"})
@@ -197,8 +199,9 @@ def check_sweep(ray_device):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rehearse", action="store_true", help="let the CPU stand in for the GPU")
-    is_rehearsal, start = parser.parse_args().rehearse, perf_counter()
-    if is_rehearsal:
+    parser.add_argument("--no-sweep", action="store_true", help="check the library alone")
+    options, start = parser.parse_args(), perf_counter()
+    if options.rehearse:
         print('A rehearsal: "GPU" is the CPU here, so this says nothing about a GPU.')
         # CIFDM takes NumPy for "cpu", and its GPU code for any other name.
         device, least_seconds, networks, features = "cpu:0", 0.02, [(1, 4)], [8]
@@ -218,7 +221,8 @@ def main():
         print_timings("CIFDM", cifdm_sizes(device, features), least_seconds, deadline)
         print_timings("DOSA", dosa_sizes(device, networks), least_seconds, deadline)
     torch.cuda.empty_cache()
-    passed["the sweep"] = check_sweep("cpu" if is_rehearsal else "cuda")
+    if not options.no_sweep:
+        passed["the sweep"] = check_sweep("cpu" if options.rehearse else "cuda")
     if failed := [name for name, is_ok in passed.items() if not is_ok]:
         return f"FAILED: {' and '.join(failed)}."
     print(f"\nAll checks passed in {perf_counter() - start:.0f} s.")

@@ -106,6 +106,7 @@ class Plan:
     sources: dict[str, str]  # the hash of each module and file that the fits depend on
     log_models: bool
     keys: list[str]  # of all the fits that may be wanted, sorted
+    summaries_only: bool = False
 
     @property
     def user_modules(self) -> list[Path]:

@@ -54,21 +54,27 @@ def _collect(root: Path, plan: Plan) -> None:
     wanted = tqdm(chosen(root, plan), "scoring", unit=" combinations", delay=2, disable=None)
     scorer, finished = Scorer(root, plan), Store(root).finished()
     computed = [scorer.score(each, finished) for each in wanted]
-    n_fits = sum(len(scored.fits) for scored in computed)
+    with_fits = {position: scored for position, scored in enumerate(computed) if scored.fits}
     runs, experiments = {}, {}
     try:
         tracker = Tracker(root, plan)
         experiments = tracker.experiments
-        with tqdm(desc="MLflow", total=n_fits, unit=" fits", delay=2, disable=None) as progress:
-            for position, scored in enumerate(computed):
-                if scored.fits:
-                    runs[position] = tracker.log(scored)
-                    progress.update(len(scored.fits))
+        runs = dict(zip(with_fits, tracker.log([*with_fits.values()]), strict=True))
         tracker.finish()
-        combinations = read_back(tracker, computed, runs)
-        origin = _from_mlflow(computed, combinations)
+        if plan.summaries_only:
+            combinations, origin = computed, _from_store("MLflow has only their summaries")
+        else:
+            combinations = read_back(tracker, computed, runs)
+            origin = _from_mlflow(computed, combinations)
     except ServerAway as cause:
-        combinations, origin = computed, _from_store(cause)
+        server = without_passwords(str(server_uri()))
+        combinations = computed
+        origin = _from_store(f"the tracking server {server} is away or refuses")
+        print(
+            f"warning: {origin['scores_note']} {cause}\n"
+            "The results are complete all the same, and the next run logs what it lacks.",
+            file=sys.stderr,
+        )
     results = export(root, plan, combinations, runs, experiments)
     results.provenance.update(origin)
     results.write()
@@ -96,16 +102,8 @@ def _from_mlflow(
     return {"scores_source": "mlflow", "scores_note": note, "scores_edited": n_edited}
 
 
-def _from_store(cause: ServerAway) -> dict[str, Any]:
-    note = (
-        "The scores were computed from the fit store, since the tracking server "
-        f"{without_passwords(str(server_uri()))} is away or refuses."
-    )
-    print(
-        f"warning: {note} {cause}\n"
-        "The results are complete all the same, and the next run logs what it lacks.",
-        file=sys.stderr,
-    )
+def _from_store(reason: str) -> dict[str, Any]:
+    note = f"The scores were computed from the fit store, since {reason}."
     return {"scores_source": "store", "scores_note": note, "scores_edited": 0}
 
 

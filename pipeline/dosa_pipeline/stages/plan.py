@@ -39,6 +39,7 @@ def run(root: Path) -> None:
         combinations=wanted,
         sources=fits.sources.of_fit(mentions),
         log_models=settings.mlflow.log_models,
+        summaries_only=settings.mlflow.summaries_only,
         keys=sorted({key for each in wanted for key in each.keys + each.fold_keys}),
     )
     plan.write(root)

@@ -1,10 +1,11 @@
 """MLflow's client for a study folder, and plain words for the ways in which it fails."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy
 from mlflow import MlflowClient
@@ -12,12 +13,17 @@ from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 from requests import RequestException
 from sqlalchemy.exc import NoSuchModuleError, SQLAlchemyError
+from tqdm import tqdm
 
 from dosa._utils.errors import InputError
 from dosa_pipeline.tracking import ServerAway, server_uri, without_passwords
 from dosa_pipeline.tracking.database import Database
 
 _SQL_SCHEMES = ("sqlite", "postgresql", "mysql", "mssql")
+_SERVER_CONNECTIONS = 8  # MLflow's client keeps up to ten open
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
 
 class TrackingConnection:
@@ -40,14 +46,27 @@ class TrackingConnection:
             elif uri.startswith(_SQL_SCHEMES):
                 _try_database(uri)
             self.client = MlflowClient(uri)
+        self._n_connections = 1 if uri.startswith("sqlite") else _SERVER_CONNECTIONS
 
-    def search(self, experiment_ids: list[str], query: str = "") -> Iterator[Run]:
-        """All the runs that match, but for deleted ones."""
-        page = self.client.search_runs(experiment_ids, query)
-        yield from page
-        while page.token:
-            page = self.client.search_runs(experiment_ids, query, page_token=page.token)
-            yield from page
+    def search(self, experiment_ids: list[str], query: str = "") -> dict[str, Run]:
+        """The runs that match by their id, but for deleted ones.
+
+        MLflow pages by offset, so a run comes twice if another is logged between two pages.
+        """
+        pages = [self.client.search_runs(experiment_ids, query)]
+        while token := pages[-1].token:
+            pages.append(self.client.search_runs(experiment_ids, query, page_token=token))
+        return {run.info.run_id: run for page in pages for run in page}
+
+    def map(self, ask: Callable[[Item], Answer], items: Sequence[Item], title: str) -> list[Answer]:
+        """Call `ask` on each item, on a server over several connections. An error ends it all."""
+        pool = ThreadPoolExecutor(self._n_connections)
+        try:
+            with self.explained():
+                answers = pool.map(ask, items)
+                return list(tqdm(answers, title, len(items), unit="", delay=2, disable=None))
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -62,6 +81,16 @@ class TrackingConnection:
                 f"Cannot use {self.database.path}: {cause}\nIf the disk has room and no other "
                 "program holds the file, delete it: `dvc repro` rebuilds it with no refit."
             ) from None
+
+
+@contextmanager
+def if_permitted() -> Iterator[None]:
+    """Leave the block at the first call for which the server says that this user lacks a right."""
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != "PERMISSION_DENIED":
+            raise
 
 
 @sqlalchemy.event.listens_for(sqlalchemy.Engine, "connect")

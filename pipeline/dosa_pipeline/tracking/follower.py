@@ -13,6 +13,7 @@ from dosa_pipeline.tracking import ServerAway, lasting_imports, writer_lock
 _SMALL_SWEEP = 100  # fits
 _QUIET_START = 15  # seconds
 _PAUSE = 1
+_BATCH = 64  # combinations that are scored, and then logged together
 
 
 def main(root: Path) -> None:
@@ -40,9 +41,11 @@ def main(root: Path) -> None:
                 tracker = Tracker(root, plan)
                 while waiting:
                     finished = store.finished()
-                    for each in [each for each in waiting if finished.issuperset(each.keys)]:
-                        tracker.log(scorer.score(each, finished))
-                        waiting.remove(each)
+                    ready = [each for each in waiting if finished.issuperset(each.keys)]
+                    for start in range(0, len(ready), _BATCH):
+                        batch = ready[start : start + _BATCH]
+                        tracker.log([scorer.score(each, finished) for each in batch])
+                    waiting = [each for each in waiting if not finished.issuperset(each.keys)]
                     time.sleep(_PAUSE)
             time.sleep(_PAUSE)
 

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, chdir, contextmanager, nullcontex
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from dosa.datasets.preprocessing.preprocessor import Preprocessor
 
 _IMAGE_MODEL = "image_model"
+_PACKAGING = Lock()  # neither MLflow's saving nor a filter of warnings is safe in threads
 
 
 @contextmanager
@@ -45,7 +47,7 @@ def packaged_models(
     inputs = {"model": None} | ({"raw_model": _raw_schema(fitted)} if fitted else {})
     outputs = Schema([ColSpec("long", name) for name in labels])
     needs = replace(plan, sources=Sources(root).of(combination.spec.mentions()))
-    with TemporaryDirectory() as scratch, warnings.catch_warnings():
+    with _PACKAGING, TemporaryDirectory() as scratch, warnings.catch_warnings():
         # An example would put a row of the user's data on the server.
         warnings.filterwarnings("ignore", ".*An input example was not provided")
         content, code, models = (Path(scratch, name) for name in ("estimator", "code", "models"))

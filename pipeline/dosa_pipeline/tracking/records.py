@@ -20,7 +20,6 @@ VERSION = 2  # format 1 named no folder
 NOTE = "mlflow.note.content"
 _CURVE_POINTS = 11  # each point costs a row; the store has the whole curve
 _LONGEST_VALUE = 5000
-_NAME_COLUMN = "attributes.`Run Name`"
 _SETTINGS = ("dataset", "labels", "order", "label_order", "tasks", "method")
 
 Point = tuple[str, int]  # a metric's key and step
@@ -47,56 +46,55 @@ class RunRecord:
 
 def fit_record(scored: ScoredCombination, fit: ScoredFit) -> RunRecord:
     """A fit's scores, but for those of single labels, which would double the cost of a run."""
-    provenance = dict(fit.provenance)
-    ended = round(1000 * provenance.pop("finished_at"))
+    provenance = {name: value for name, value in fit.provenance.items() if name != "finished_at"}
     return RunRecord(
         identity=_hash(_identity(scored), fit.key, fit.seed),
         name=f"{_name(scored)} / seed {fit.seed}",
         params=_params(scored, scored.combination.arguments, seed=fit.seed),
         tags=_tags(scored, level="seed", fit_key=fit.key, **provenance),
         metrics=_points(filter(is_logged, fit.scores)) | _loss_points(fit.loss_curve),
-        started=ended - round(1000 * fit.seconds),
-        ended=ended,
+        started=_started(fit),
+        ended=_ended(fit),
         model=fit.model,
     )
 
 
-def summary_record(scored: ScoredCombination, seeds: list[RunRecord]) -> RunRecord:
+def summary_record(scored: ScoredCombination) -> RunRecord:
     """Each metric's mean under its own name, so that runs compare; overall ones add `_std`."""
-    samples = defaultdict(list)
+    samples, n_seeds = defaultdict(list), len(scored.fits)
     for fit in scored.fits:
         for point, value in (_points(fit.scores) | _loss_points(fit.loss_curve)).items():
             samples[point].append(value)
-    full = {point: values for point, values in samples.items() if len(values) == len(seeds)}
+    full = {point: values for point, values in samples.items() if len(values) == n_seeds}
     metrics = {point: math.fsum(values) / len(values) for point, values in full.items()}
-    if len(seeds) > 1:
+    if n_seeds > 1:
         overall = _points(score for score in scored.fits[0].scores if score.is_overall)
         for key, step in (point for point in overall if point in full):
             metrics[f"{key}_std", step] = float(np.std(full[key, step], ddof=1))
     finished = [fit.seed for fit in scored.fits]
     missing = [seed for seed in scored.combination.seeds if seed not in finished]
-    warning = f" ({len(finished)} of {len(finished) + len(missing)} seeds)" if missing else ""
+    warning = f" ({n_seeds} of {n_seeds + len(missing)} seeds)" if missing else ""
     return RunRecord(
         identity=_identity(scored),
         name=_name(scored) + warning,
-        params=_params(scored, scored.combination.arguments, n_seeds=len(finished)),
+        params=_params(scored, scored.combination.arguments, n_seeds=n_seeds),
         tags=_tags(scored, level="summary", seeds=finished, missing_seeds=missing or None),
         metrics=metrics,
-        started=min(record.started for record in seeds),
-        ended=max(record.ended for record in seeds),
+        started=min(map(_started, scored.fits)),
+        ended=max(map(_ended, scored.fits)),
     )
 
 
-def candidate_records(scored: ScoredCombination, ended: int) -> Iterator[RunRecord]:
+def candidate_records(scored: ScoredCombination) -> Iterator[RunRecord]:
     """A run for each candidate of the search that chose this combination, if one did.
 
     A candidate is scored on held-out training rows, so its metric has a name of its own.
     """
-    tuning = scored.combination.tuning or {}
+    tuning, ended = scored.combination.tuning or {}, min(map(_started, scored.fits))
     for number, candidate in enumerate(tuning.get("candidates", []), 1):
         scores = candidate["scores"]
         metrics = {
-            (_validation_key(tuning["metric"]), fold): score
+            (validation_key(tuning["metric"]), fold): score
             for fold, score in enumerate(scores, 1)
             if score is not None and math.isfinite(score)
         }
@@ -119,26 +117,6 @@ def candidate_records(scored: ScoredCombination, ended: int) -> Iterator[RunReco
         )
 
 
-def experiment_tags(study: Mapping[str, Any], experiment_id: str) -> dict[str, str]:
-    """The UI opens on a page for language models, and hides metrics: link to saved views."""
-    headline = _safe(study["headline"])
-    metrics = dict.fromkeys([headline, f"{headline}_std", "micro_f1", "fit_seconds"])
-    views = {"scores": _view("tags.level != 'candidate'", metrics, [])}
-    if study["tune"]:
-        views["search"] = _view(
-            "tags.level = 'candidate'",
-            [_validation_key(study["tune"]["metric"]), "folds"],
-            [name for grids in study["compare"].values() for name in _varied_names(grids)],
-        )
-    page = f"#/experiments/{experiment_id}/runs?workflowType=machine_learning"
-    links = [f"[Show the {name}]({page}&viewStateShareKey={name})" for name in views]
-    return {
-        "mlflow.experimentKind": "custom_model_development",
-        NOTE: f"{study['description'][:2000]} {' · '.join(links)}".strip(),
-        **{f"mlflow.sharedViewState.{name}": view for name, view in views.items()},
-    }
-
-
 def is_logged(score: Score) -> bool:
     """Whether a fit's own run holds this score."""
     return score.label is None
@@ -146,30 +124,24 @@ def is_logged(score: Score) -> bool:
 
 def point_of(score: Score) -> Point:
     """A label, or a task that has a history, joins the key; a task's number is the step."""
-    key = _safe(score.metric)
+    key = safe_key(score.metric)
     if score.label is not None:
-        key = f"{key}/{_safe(score.label)}"
+        key = f"{key}/{safe_key(score.label)}"
     elif score.task and score.metric.startswith("task_"):
         return f"{key}/task {score.task}", score.after_task or 0
     return key, score.task or score.after_task or 0
 
 
-def _view(query: str, metrics: Iterable[str], params: Iterable[str]) -> str:
-    columns = [f"metrics.`{name}`" for name in metrics]
-    columns += [f"params.`{_key(name)}`" for name in dict.fromkeys(params)]
-    layout = {"columnOrder": [_NAME_COLUMN], "columnWidths": {_NAME_COLUMN: 460}}
-    query = f"tags.current = 'true' and {query}"
-    return json.dumps({"searchFilter": query, "selectedColumns": columns, **layout})
+def validation_key(metric: str) -> str:
+    return safe_key(f"validation_{metric}")
 
 
-def _varied_names(grids: list[dict[str, Any]]) -> Iterator[str]:
-    for grid in grids:
-        yield from (name for name in grid if name != "one_at_a_time")
-        yield from grid.get("one_at_a_time", ())
+def _ended(fit: ScoredFit) -> int:
+    return round(1000 * fit.provenance["finished_at"])
 
 
-def _validation_key(metric: str) -> str:
-    return _safe(f"validation_{metric}")
+def _started(fit: ScoredFit) -> int:
+    return _ended(fit) - round(1000 * fit.seconds)
 
 
 def _identity(scored: ScoredCombination) -> str:
@@ -214,15 +186,15 @@ def _stated(values: dict[str, Any]) -> dict[str, Any]:
 
 def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for name, value in values.items():
-        key = prefix + _key(name)
+        key = prefix + param_key(name)
         if isinstance(value, dict) and value:
             yield from _flat(value, f"{key}.")
         else:
             yield key, spell(value)[:_LONGEST_VALUE]
 
 
-def _key(name: Any) -> str:
-    return ".".join(map(_safe, str(name).split(".")))
+def param_key(name: Any) -> str:
+    return ".".join(map(safe_key, str(name).split(".")))
 
 
 def _points(scores: Iterable[Score]) -> dict[Point, float]:
@@ -237,10 +209,10 @@ def _loss_points(curve: np.ndarray | None) -> dict[Point, float]:
 
 
 @cache
-def _safe(name: str) -> str:
+def safe_key(name: str) -> str:
     """`name` in the characters that MLflow takes. A changed name gets a mark that keeps it apart.
 
-    >>> _safe("sea lion"), _safe("a&b"), _safe("a%b")
+    >>> safe_key("sea lion"), safe_key("a&b"), safe_key("a%b")
     ('sea lion', 'a_b-78ff33', 'a_b-0d0dde')
     """
     safe = re.sub(r"[^\w -]", "_", name)[:100]

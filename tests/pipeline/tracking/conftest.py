@@ -9,7 +9,9 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
@@ -32,6 +34,12 @@ def until(condition, seconds=180):
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.2)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
 
 def combination(study, dataset, loss, order=None):
@@ -141,16 +149,15 @@ class Server:
     """`mlflow ui` on a loopback port, serving the mlflow.db of `folder`."""
 
     def __init__(self, folder):
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.folder, self.uri, self.process = folder, f"http://127.0.0.1:{self.port}", None
 
-    def start(self):
-        environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    def start(self, *options, **variables):
+        environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"} | variables
         environment.pop("MLFLOW_TRACKING_URI", None)
+        options = ["--workers", "1", "--port", str(self.port), *options]
         self.process = subprocess.Popen(
-            [sys.executable, "-m", *UI_COMMAND.split(), "--workers", "1", "--port", str(self.port)],
+            [sys.executable, "-m", *UI_COMMAND.split(), *options],
             cwd=self.folder,
             env=environment,
             start_new_session=True,
@@ -212,7 +219,10 @@ def searched():
 
     def collect_it(stored):
         winner = replace(stored.plan.combinations[0], varied={}, tuning=tuning)
-        stored.replan(combinations=[winner])
+        tuned = Study(
+            datasets=["coast"], compare={"dosa": {"learning_rate": [*courses]}}, tune={}
+        ).model_dump()
+        stored.replan(combinations=[winner], studies={"mll": tuned})
         return stored.collect()
 
     return collect_it
@@ -231,6 +241,22 @@ def serve():
     yield make
     for server in servers:
         server.stop()
+
+
+@pytest.fixture
+def postgresql():
+    """The address of a PostgreSQL server of the test's own, on loopback."""
+    if not (programs := max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)):
+        pytest.skip("needs Debian's package postgresql")
+    user, port = "nobody" if os.getuid() == 0 else None, free_port()  # it refuses to run as root
+    with TemporaryDirectory() as folder:
+        shutil.chown(folder, user or os.getuid())
+        run = partial(subprocess.run, cwd=folder, user=user, check=True)
+        run([programs / "initdb", "--username=team", "--auth=trust", "--no-sync", "data"])
+        control = [programs / "pg_ctl", "--pgdata=data", "--log=log"]
+        run([*control, f"--options=-h 127.0.0.1 -p {port} -k {folder} -F", "start"])
+        yield f"postgresql+psycopg://team@127.0.0.1:{port}/postgres"
+        run([*control, "--mode=immediate", "stop"])
 
 
 @pytest.fixture(name="until")

@@ -4,6 +4,8 @@ from dataclasses import replace
 import pytest
 from dosa_pipeline.storage.results import Results
 
+PASSWORD = "only for this test"
+
 
 @pytest.fixture
 def server(collected, serve, tmp_path, monkeypatch):
@@ -52,6 +54,57 @@ def test_two_folders_share_a_server_that_was_away_at_first(collected, server, ca
     renamed = replace(collected, root=collected.root.rename(tmp_path / "renamed"))
     assert renamed.collect().fits.equals(results.fits)
     assert state(theirs) == theirs
+
+
+@pytest.mark.parametrize("database", ["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
+def test_two_users_get_all_their_scores_under_basic_auth(
+    database, request, collected, server, monkeypatch, capsys, tmp_path
+):
+    from mlflow.server.auth.client import AuthServiceClient
+
+    def log_in(name):
+        monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", name)
+        monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", PASSWORD)
+
+    def collect_as(name, folder):
+        log_in(name)
+        results = folder.collect()
+        assert results.provenance["scores_source"] == "mlflow", capsys.readouterr().err
+        scores = results.scores.filter(metric="macro_f1")["run_id", "value"].rows()
+        runs = [folder.client.get_run(run_id) for run_id, _ in scores]
+        assert [run.data.metrics["macro_f1"] for run in runs] == [value for _, value in scores]
+        assert [run.data.tags["current"] for run in runs] == ["true"] * 10
+        return results
+
+    uri = request.getfixturevalue(database) if database == "postgresql" else "sqlite:///mlflow.db"
+    server.start(
+        *("--app-name", "basic-auth", "--backend-store-uri", uri),
+        MLFLOW_AUTH_ADMIN_PASSWORD=PASSWORD,
+        MLFLOW_FLASK_SERVER_SECRET_KEY=PASSWORD,
+    )
+    log_in("admin")
+    accounts = AuthServiceClient(server.uri)
+    for name in ("owner", "colleague"):
+        accounts.create_user(name, PASSWORD)
+    copy = replace(collected, root=shutil.copytree(collected.root, tmp_path / "copy"))
+    owners = collect_as("owner", collected)
+    shared = owners.provenance["experiments"]
+
+    # The colleague may write to one experiment, though not delete in it, and only read the other.
+    accounts.grant_user_permission("colleague", "experiment", shared["mll"], "EDIT")
+    first = collect_as("colleague", copy)
+    assert first.provenance["experiments"]["mll"] == shared["mll"]
+    assert first.provenance["experiments"]["cmll"] != shared["cmll"]
+    assert "may not write to the MLflow experiment 'cmll'" in capsys.readouterr().err
+
+    key = "mll-coast-fmm-1"
+    copy.fit(key, seed=99)
+    second = collect_as("colleague", copy)
+    replaced = copy.client.get_run(first.fits.filter(fit_key=key)["run_id"].item())
+    assert (replaced.info.lifecycle_stage, replaced.data.tags["current"]) == ("active", "false")
+    assert (second.fits["run_id"] != first.fits["run_id"]).sum() == 1
+    assert collect_as("colleague", copy).fits.equals(second.fits)
+    assert collect_as("owner", collected).fits.equals(owners.fits)
 
 
 def test_a_password_in_the_address_is_never_written(collected, server, capsys, monkeypatch):

@@ -174,12 +174,52 @@ def test_a_database_without_its_driver_is_named(collected, monkeypatch):
         collected.collect()
 
 
-def test_a_run_left_unfinished_by_a_kill_is_replaced(collected):
-    run = run_of(collected, KEY)
-    collected.client.update_run(run.info.run_id, status="RUNNING")
+@pytest.mark.parametrize("is_empty", [False, True])
+def test_a_run_left_unfinished_by_a_kill_is_completed(collected, is_empty):
+    whole = cut = run_of(collected, KEY)
+    curve = history(collected, whole, "loss")
+    if is_empty:
+        collected.client.delete_run(whole.info.run_id)
+        cut = collected.client.create_run(whole.info.experiment_id, tags=whole.data.tags)
+    collected.client.update_run(cut.info.run_id, status="RUNNING")
     collected.collect()
-    assert run_of(collected, KEY).info.run_id != run.info.run_id
     collected.assert_in_line()
+    run = run_of(collected, KEY)
+    assert run.info.run_id == cut.info.run_id
+    assert (run.data.metrics, run.data.params) == (whole.data.metrics, whole.data.params)
+    assert len(collected.client.get_metric_history(run.info.run_id, "loss")) == len(curve)
+
+
+def test_a_run_that_comes_on_two_pages_is_not_its_own_duplicate(collected, monkeypatch):
+    from mlflow import MlflowClient
+
+    before, search = collected.collect().fits, MlflowClient.search_runs
+    (collected.root / "results" / "scores.parquet").unlink()
+
+    def search_while_another_logs(client, experiment_ids, query, **more):
+        page = search(client, experiment_ids, query, max_results=5, **more)
+        client.create_run(experiment_ids[0])
+        return page
+
+    with monkeypatch.context() as patch:
+        patch.setattr(MlflowClient, "search_runs", search_while_another_logs)
+        assert collected.collect().fits.equals(before)
+    collected.assert_in_line()
+
+
+def test_summaries_alone_can_be_logged_and_the_seeds_added_later(stored, collected_once):
+    expected = Results.read(collected_once.root).scores.drop("run_id")
+    stored.replan(summaries_only=True)
+    results = stored.collect()
+    assert results.scores.drop("run_id").equals(expected)
+    assert results.provenance["scores_source"] == "store"
+    summaries = {run.info.run_name: run.data.metrics for run in stored.runs()}
+    assert summaries == {
+        run.info.run_name: run.data.metrics for run in collected_once.runs("tags.level = 'summary'")
+    }
+    stored.replan(summaries_only=False)
+    assert stored.collect().fits["summary_run_id"].equals(results.fits["summary_run_id"])
+    stored.assert_in_line()
 
 
 def test_a_refit_replaces_its_run_and_the_summary_alone(collected):

@@ -49,7 +49,8 @@ class Row:
     def __init__(self, cells: Iterable[Cell | str], runs: Iterable[Runs] = ()) -> None:
         self.cells = [cell if isinstance(cell, Cell) else Cell(cell) for cell in cells]
         self.runs = list(dict.fromkeys(runs))
-        ids = (row["run_id"] for each in self.runs for row in each.finished)
+        fits = (row for each in self.runs for row in each.finished)
+        ids = dict.fromkeys(row["run_id"] or row["summary_run_id"] for row in fits)
         self.run_ids = [run_id for run_id in ids if run_id]
 
 
