@@ -9,7 +9,7 @@ from dosa._numerics.repeats import repeats
 from dosa._numerics.sequences import has_steps, lengths, pool_steps
 from dosa_pipeline.storage.splits import Split
 
-_MOST_STEPS_SHOWN = 1500
+_MOST_STEPS_SHOWN = 1000  # so that each has a pixel
 
 
 def shown_sequence(split: Split) -> np.ndarray:

@@ -81,10 +81,13 @@ def table(board: Comparison, file: str, metrics: list[str]) -> Table:
 
     columns: dict[Heading, list[Cell]] = {(score, "mean"): means(datasets)}
     details = (
-        f"On {board.labels} of {listed(datasets, 4)}. The intervals hold for these data sets; the "
-        "tests say whether a difference holds across them. Times, for all training rows and all "
-        "test rows, and pickled sizes are medians over runs and then means over data sets."
+        f"On {board.labels} of {listed(datasets, 4)}. Times, for all training rows and all test "
+        "rows, and pickled sizes are medians over runs."
     )
+    details += (
+        " Those are then averaged over the data sets. The intervals hold for these sets; the tests "
+        "say whether a difference holds across them."
+    ) * (len(datasets) > 1)
     if 0 < len(board.common) < len(datasets):
         columns[score, f"on {len(board.common)} of the sets"] = means(board.common)
         details += " A method that lacks a data set ranks last there, so a second mean omits it."
@@ -108,8 +111,8 @@ def table(board: Comparison, file: str, metrics: list[str]) -> Table:
     if len(arms) < len(board.arms):
         details += f" Of {len(board.arms):,} rows, the top and each method's best are shown."
     caption = (
-        f"Mean {score} {cells.over(datasets)}, and its difference Δ from {subject.name}, with 95% "
-        "intervals."
+        f"Mean {metric_name(metric)} {cells.over(datasets)}, and its difference Δ from "
+        f"{subject.name}, with 95% intervals."
     )
     formerly = {f"{score}: Δ": f"{score}: less the first"} if subject is arms[0] else {}
     found = cells.arm_table(file, "Leaderboard", caption, arms, columns, details)

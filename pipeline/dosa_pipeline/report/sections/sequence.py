@@ -48,8 +48,8 @@ def _draw(
     canvas.set_size_inches(plots.WIDTH, sum(heights) + 0.6)
     grid = canvas.subplots(len(panels), sharex=True, height_ratios=heights)
     for axes, (name, cells) in zip(grid, panels.items(), strict=True):
-        _raster(axes, cells, "Greys" if name in rasters else "Blues")
-        axes.set_ylabel(name)
+        _raster(axes, cells, "binary" if name in rasters else "Blues")
+        axes.set_ylabel(name.replace(" ", "\n"))
         if name not in rasters:
             rows = range(0, is_on.sum(), 1 + is_on.sum() // MOST_NAMES)
             axes.set_yticks(rows, [plots.label(names[is_on][row], 24) for row in rows], size=5.5)
@@ -62,5 +62,7 @@ def _raster(axes: Axes, cells: np.ndarray, colours: str) -> None:
     shades = np.nan_to_num(cells.astype(float))
     if not np.isin(shades, (0, 1)).all():
         shades = (shades - shades.min(axis=0)) / np.ptp(shades, axis=0).clip(min=1e-30)
-    axes.imshow(shades.T, colours, vmin=0, vmax=1, aspect="auto", origin="lower")
+    axes.imshow(
+        shades.T, colours, vmin=0, vmax=1, aspect="auto", origin="lower", interpolation="none"
+    )
     axes.locator_params(axis="y", integer=True, nbins=4)

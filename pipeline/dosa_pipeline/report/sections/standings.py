@@ -62,4 +62,4 @@ def _summary(found: dict[Arm, Contest], noun: str) -> str:
             names = [many + least if kinds == [better] else f"{others}, such as {names[0]}"]
         if own:
             clauses.append(f"{words} {listed(names)}")
-    return ", and ".join(clauses)
+    return ", and ".join(filter(None, [", ".join(clauses[:-1]), clauses[-1]]))
