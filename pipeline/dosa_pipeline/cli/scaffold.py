@@ -13,6 +13,7 @@ from typing import Any
 from ruamel.yaml import YAML
 
 import dosa.datasets
+from dosa._numerics.sequences import has_steps
 from dosa._utils.errors import InputError
 from dosa.datasets.catalogue import catalogue
 from dosa.datasets.options import PATH_OPTIONS, input_files, labels_xml, model_files
@@ -24,6 +25,8 @@ _DVC_FILES = (".dvc/config", ".dvc/dosa", ".dvc/plots/by_method.json", ".dvc/plo
 # Git tracks the lock from the start, so that commits and queued experiments take it along.
 _EMPTY_LOCK = {"dvc.lock": "schema: '2.0'\nstages: {}\n"}
 _INPUTS = "inputs"
+# The plain and the continual study that are turned to a user's file.
+_FOR_TABLES, _FOR_SEQUENCES = ("all_labels", "forgetting"), ("aras", "aras_continual")
 
 
 def template(name: str) -> str:
@@ -123,23 +126,19 @@ def _commit(folder: Path, names: list[str]) -> None:
         )
 
 
-def data_entry(
+def study_of(
     path: Path, test: Path | None, tasks: int | None, options: dict[str, Any]
-) -> tuple[dict[str, Any], dict[str, Path]]:
+) -> tuple[str, dict[str, Path]]:
     """Read the user's file now, so that a fault shows now.
 
-    Returns
-    -------
-    entry : dict
-        Its entry under `datasets` in params.yaml.
-    inputs : dict
-        Every file that it needs, by its path in the study folder.
+    Returns the text of params.yaml, and every file that it needs by its path in the study folder.
     """
     dataset = dosa.datasets.read(path, test=test, **options)
     if tasks is not None:
         cut_tasks(dataset, rows=tasks, labels=tasks)
     n_train, n_test, n_labels = len(dataset.Y_train), len(dataset.Y_test), len(dataset.label_names)
-    print(f"{path.name}: {n_train} training rows, {n_test} test rows, {n_labels} labels.")
+    unit = "sequences" if (has_sequences := has_steps(dataset.X_train)) else "rows"
+    print(f"{path.name}: {n_train} training {unit}, {n_test} test {unit}, {n_labels} labels.")
     xml = labels_xml(Path(options.get("labels_file", path)), options.get("labels"))
     named = {"path": path, "test_path": test, "labels": "labels" in options and xml}
     named |= {name: options.get(name) for name in PATH_OPTIONS}
@@ -156,7 +155,8 @@ def data_entry(
 
     places = {name: inside(file) for name, file in paths.items()}
     entry = places | options | places | ({"tasks": tasks} if tasks else {})
-    return entry, {inside(file): file for file in files}
+    params = _params_for(entry, _FOR_SEQUENCES if has_sequences else _FOR_TABLES)
+    return params, {inside(file): file for file in files}
 
 
 def _absolute(path: str | Path) -> Path:
@@ -164,38 +164,42 @@ def _absolute(path: str | Path) -> Path:
     return Path(os.path.normpath(Path(path).absolute()))
 
 
-def params_for(entry: dict[str, Any]) -> str:
+def _params_for(entry: dict[str, Any], models: tuple[str, str]) -> str:
     """The repository's params.yaml, with its comparisons turned to one data set."""
     text = template("params.yaml")
     given = YAML(typ="safe").load(text)
     name = re.sub(r"[^\w-]+", "_", Path(entry["path"]).name.partition(".")[0]) or "data"
     name = f"my_{name}" if name in catalogue() else name
-    models = {"comparison": "all_labels"} | (
-        {"continual": "forgetting"} if "tasks" in entry else {}
-    )
-    studies = {
-        f"{name}_{title}": _without(given["studies"][model], "labels") | {"datasets": [name]}
-        for title, model in models.items()
-    }
-    used = {*given["baselines"], *(m for study in studies.values() for m in study["compare"])}
+    plain, continual = (given["studies"][model] for model in models)
+    own = {"datasets": [name]}
+    studies = {f"{name}_comparison": {"description": "All labels at once."} | own | _turned(plain)}
+    if "tasks" in entry:
+        studies[f"{name}_continual"] = {"description": "Task by task."} | own | _turned(continual)
+    baselines = plain.get("baselines", given["baselines"])
+    used = {*baselines, *(m for study in studies.values() for m in study["compare"])}
     methods = {
-        m: _without(each, "per_dataset") for m, each in given["methods"].items() if m in used
+        method: {key: value for key, value in each.items() if key != "per_dataset"}
+        for method, each in given["methods"].items()
+        if method in used
     }
     # A paragraph of params.yaml is a comment and the top-level keys that it speaks of.
     paragraphs = re.split(r"\n\n(?=\S)", text)
-    for key, value in {"datasets": {name: entry}, "methods": methods, "studies": studies}.items():
+    turned = {"methods": methods, "baselines": baselines, "studies": studies}
+    for key, value in ({"datasets": {name: entry}} | turned).items():
         for index, paragraph in enumerate(paragraphs):
             if start := re.search(rf"(?m)^{key}:", paragraph):
                 paragraphs[index] = paragraph[: start.start()] + _yaml({key: value})
     return "\n\n".join(each for each in paragraphs if not re.search(r"(?m)^(run|strict):", each))
 
 
-def _without(mapping: dict[str, Any], key: str) -> dict[str, Any]:
-    return {name: value for name, value in mapping.items() if name != key}
+def _turned(study: dict[str, Any]) -> dict[str, Any]:
+    """What holds for any data set."""
+    return {key: study[key] for key in ("protocol", "order", "compare") if key in study}
 
 
 def _yaml(content: dict[str, Any]) -> str:
     writer, text = YAML(typ="safe", pure=True), io.StringIO()
     writer.width, writer.sort_base_mapping_type_on_output = 1000, False  # type: ignore[assignment]
+    writer.representer.ignore_aliases = lambda _: True
     writer.dump(content, text)
     return text.getvalue().rstrip()

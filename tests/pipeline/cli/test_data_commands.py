@@ -273,6 +273,22 @@ def test_the_estimator_is_told_what_is_known_of_the_file(dosa, monkeypatch):
     assert [task.other_rows for task in tasks] == [None, None, "negative", "negative"]
 
 
+def test_a_patients_other_rows_flatter_neither_the_scores_nor_the_model(dosa):
+    """A patient's rows are near twins, and say nothing of a stranger's labels."""
+    rng, who = np.random.default_rng(1), np.arange(200).repeat(4)
+    X = rng.normal(size=(200, 10))[who] + 0.01 * rng.normal(size=(800, 10))
+    visits = pl.DataFrame(np.c_[X, who, (rng.random((200, 6)) < 0.3)[who]])
+    visits[:400].write_csv("visits.csv")
+    visits[400:].write_csv("strangers.csv")
+    shown, true = {}, {}
+    for flag in "group", "ignore":
+        printed = dosa(f"fit visits.csv --labels last:6 --{flag} 11 -o m.dosa").out
+        shown[flag] = float(printed.splitlines()[1].split()[1])
+        true[flag] = json.loads(dosa("score m.dosa strangers.csv --json").out)["macro_f1"]
+    assert shown["ignore"] > 0.9 and abs(shown["group"] - true["group"]) < 0.1
+    assert true["group"] > true["ignore"] + 0.15
+
+
 def tagged(birds):
     names = [name for name in birds.columns if birds[name].dtype == pl.Boolean]
     tags = pl.concat_str(

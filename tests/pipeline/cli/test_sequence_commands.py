@@ -1,11 +1,14 @@
 """The commands on 3-D arrays and long tables."""
 
 import json
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+from dosa_pipeline.storage.splits import read_split
+from ruamel.yaml import YAML
 from scipy.io import savemat
 from sklearn.metrics import f1_score
 
@@ -74,6 +77,28 @@ def test_an_update_adds_a_label_and_scores_the_old_one(dosa):
     assert "old label" in shown and "2 labels, 1 new, trained on 12 sequences" in shown
     labels = json.loads(dosa("score m test.csv --json").out)["labels"]
     assert all(labels[name]["f1"] > labels[name]["baseline_f1"] for name in ("up", "on"))
+
+
+@pytest.mark.slow
+@either_layout
+def test_init_writes_a_study_whose_model_takes_the_long_table(dosa, monkeypatch, tmp_path, Y):
+    monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path / "dvc"))
+    monkeypatch.delenv("DOSA_RUN", raising=False)
+    long_table(Y).write_csv("takes.csv")
+    shown = dosa(f"init study --data takes.csv {LONG} --group who --tasks 2").out
+    assert "28 training sequences, 12 test sequences" in shown
+    monkeypatch.chdir("study")
+    params = YAML().load(path := Path("params.yaml"))
+    params["seeds"], params["ray"]["in_process"] = [0], True
+    for name in "sequence_dosa", "sequence_joint", "gru":
+        params["methods"][name]["args"] = SETTINGS
+    YAML().dump(params, path)
+    for name in "fetch", "split", "plan", "train":
+        import_module(f"dosa_pipeline.stages.{name}").run(Path.cwd())
+    split = read_split(Path.cwd(), "takes", "all", None)
+    assert len(set(split.groups_test) - set(split.groups_train)) == 3
+    dosa("export sequence_dosa --study takes_comparison -o ../m")
+    assert json.loads(dosa("score ../m ../takes.csv --json").out)["macro_f1"] > 0.8
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,7 @@ def run(arguments: Namespace) -> None:
     from dosa._numerics.repeats import fingerprints
     from dosa.datasets.preprocessing.preprocessor import Preprocessor
     from dosa.io.saved_models import check_saveable
+    from dosa_pipeline.cli.commands._scores import unit_of
     from dosa_pipeline.evaluation.scorer import spell
     from dosa_pipeline.execution.fitting import fit
     from dosa_pipeline.planning.fits import Fits
@@ -78,7 +79,8 @@ def run(arguments: Namespace) -> None:
     }
     fields = data.preprocessor and data.preprocessor | {"label_names": split.label_names}
     dosa.save_model(model, output, preprocessor=Preprocessor(**fields) if fields else None)
-    print(f"Saved {output}: {len(split.label_names)} label(s), {len(split.Y_train):,} rows.")
+    rows = f"{len(split.Y_train):,} {unit_of(split.X_train)}"
+    print(f"Saved {output}: {len(split.label_names)} label(s), {rows}.")
 
 
 def _pick(combinations: list["Combination"], arguments: Namespace) -> "Combination":

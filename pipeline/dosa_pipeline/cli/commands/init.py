@@ -25,16 +25,13 @@ def run(arguments: argparse.Namespace) -> None:
 
     folder, options = arguments.folder, stated_options(arguments)
     if arguments.data:
-        entry, inputs = scaffold.data_entry(
-            arguments.data, arguments.test, arguments.tasks, options
-        )
-        params = scaffold.params_for(entry)
+        params, inputs = scaffold.study_of(arguments.data, arguments.test, arguments.tasks, options)
     elif options or arguments.test or arguments.tasks is not None:
         raise InputError("These options describe a data file, so they need --data FILE.")
     else:
         params, inputs = scaffold.template("params.yaml"), {}
     scaffold.write_study(folder, params, inputs)
     if inputs:
-        print(f"The study reads its own copy of the data, {folder / entry['path']}.")
+        print(f"The study reads its own copy of the data, in {folder / 'inputs'}.")
     print("Wrote the study. Its settings are in params.yaml. To run it:")
     print(f"  cd {shlex.quote(str(folder))} && dvc repro")
