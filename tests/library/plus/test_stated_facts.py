@@ -54,10 +54,12 @@ def test_a_first_task_of_19_rows_ends_as_one_of_20_does(digits):
     ("count", "repeated"), [(300, 1), pytest.param(30_000, 0, marks=pytest.mark.slow)]
 )
 def test_one_row_that_comes_back_or_seems_to_does_not_start_it(count, repeated):
-    X, Y = two_questions(2 * count, 0)
+    X, Y = two_questions(2 * count, 1)  # among 60,000 of these, the Bloom filter errs
     second = slice(count - repeated, None)
     model = learned([(X[:count], Y[:count, :2]), (X[second], Y[second, 2:])], plus(n_neurons=0))
-    assert model.score(*two_questions(500, 1)) > 0.96
+    X_test, Y_test = two_questions(500, 2)
+    assert np.mean((model.predict_proba(X_test) - Y_test) ** 2) < 0.03
+    assert model.score(X_test, Y_test) > 0.96
     assert model.other_rows_ == "unknown"
 
 
