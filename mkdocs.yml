@@ -57,6 +57,7 @@ nav:
   - Explanations:
       - DOSA and SEA: method.md
       - DOSA+: dosa-plus.md
+      - Sequences: sequences.md
       - Continual learning: continual.md
       - CIFDM: cifdm.md
       - Baselines: baselines.md

@@ -15,6 +15,8 @@ from dosa._utils.imports import import_object
 from dosa.base import Capabilities, Task
 from dosa.sequence_base.classifier import SequenceClassifier
 
+_SPREAD = 1.5  # of the first currents, in units of the threshold
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class DOSASequenceClassifier(SequenceClassifier):
@@ -159,10 +161,8 @@ class DOSASequenceClassifier(SequenceClassifier):
 
     def _adapt(self, network: Any, X: np.ndarray) -> None:
         """However sparse the input is, the first layer's currents start with the same spread."""
-        from dosa.sequences.network import K
-
         power = sum(np.square(steps).sum(dtype=float) for steps in X) / lengths(X).sum()
-        network.layers[0].gain.fill_(K["drive"] * (3 * self.n_features_in_ / (power or 1)) ** 0.5)
+        network.layers[0].gain.fill_(_SPREAD * (3 * self.n_features_in_ / (power or 1)) ** 0.5)
 
     def _learn(self, task: Task) -> None:
         super()._learn(task)

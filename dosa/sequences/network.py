@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from dosa.sequences.neuron import time_constant
 
 _OUTPUT_STEPS = (0.1, 100.0)  # the bounds of an output neuron's time constant
+_OUTPUT_PLACES = (-1.0, -0.2)  # the positive outputs start at 0.6 steps, the negative ones at 2.2
+_HIDDEN_GAIN = 4.0  # of a layer that hears spikes; the first layer's is fitted to the input
 _DROPOUT_PERIOD = 13  # steps after which the masks repeat; drawing more would take longer
 
 
@@ -27,7 +29,7 @@ class Layer(nn.Module):
         own = nn.init.orthogonal_(torch.empty(width, width))
         self.weight_recurrent = nn.Parameter(own) if recurrent else None
         self.bias = nn.Parameter(torch.zeros(width))
-        self.register_buffer("gain", torch.tensor(K["hidden_gain"]))
+        self.register_buffer("gain", torch.tensor(_HIDDEN_GAIN))
         self.neuron = neuron
 
 
@@ -56,7 +58,7 @@ class SpikingNetwork(nn.Module):
             Layer(*shape, n_neurons, neuron(n_neurons), recurrent) for shape in inputs
         )
         self.weight = _uniform(n_neurons, 2, n_labels, fan_in=n_neurons)
-        self.places = nn.Parameter(torch.tensor(K["out"])[:, None].repeat(1, n_labels))
+        self.places = nn.Parameter(torch.tensor(_OUTPUT_PLACES)[:, None].repeat(1, n_labels))
         self.bias = nn.Parameter(torch.zeros(n_labels))
         self.dropout = dropout
         self._shapes = [  # of a row's state: the last inputs, spikes and neurons, and outputs
@@ -108,6 +110,3 @@ class SpikingNetwork(nn.Module):
             outputs.append(output)
         hidden = None if self.training else torch.stack(fired, dim=2) != 0
         return torch.stack(outputs), torch.stack(states, dim=1), hidden
-
-
-K = {"hidden_gain": 4.0, "out": [-1.0, -0.2], "drive": 1.5}
