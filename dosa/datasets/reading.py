@@ -164,6 +164,9 @@ def _remembered(labelled: Labelled, options: ReadOptions, fitted: Preprocessor) 
     """The options that later files need too, in a form that JSON keeps."""
     table, options = labelled.table, fitted.complete(options, None)
     kept = {name: getattr(options, name) for name in _REMEMBERED}
+    for name in ("item", "sequence", "time") if table.naming == "names" else ():
+        if (column := Names.of(table).one(kept[name], f"--{name}")) is not None:
+            kept[name] = table.names[column]  # its position may differ in a later file
     if options.tags is not None and labelled.label_columns:
         kept["tags"] = [table.names[column] for column in labelled.label_columns]
     if table.targets is not None:

@@ -63,6 +63,7 @@ def fit_preprocessor(
     columns = sorted(profile.fills)
     # In single precision a fill is the same number whatever type a later file is held in.
     fills = np.clip([profile.fills[column] for column in columns], -3e38, 3e38).astype(np.float32)
+    example = "row" if table.lengths is None else "sequence"
     preprocessor = Preprocessor(
         dict(zip((table.names[column] for column in columns), fills.tolist(), strict=True)),
         profile.yes_no,
@@ -74,11 +75,7 @@ def fit_preprocessor(
         vocabularies={name: words for name, (words, _) in terms.items()},
         ngrams={name: ngrams for name, (_, ngrams) in terms.items()},
         label_names=labelled.label_names,
-        labels_at="step"
-        if has_steps(labelled.Y)
-        else "row"
-        if table.lengths is None
-        else "sequence",
+        labels_at="step" if has_steps(labelled.Y) else example,
     )
     return preprocessor, notes
 

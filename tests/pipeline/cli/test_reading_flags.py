@@ -8,6 +8,7 @@ import pytest
 from dosa_pipeline.cli import main
 from dosa_pipeline.cli.commands._reading import add_read_options
 
+from dosa.datasets import read
 from dosa.datasets.options import ReadOptions
 
 
@@ -48,4 +49,13 @@ def test_the_shared_layouts(real_formats, monkeypatch, capsys):
         else:
             facts = json.loads(printed.out)
             assert {figure: facts[figure] for figure in expected} == expected, case["file"]
-            assert not facts["repeated_rows"], case["file"]
+            # Two pairs of the emoji's rows differ only in punctuation, which is no feature.
+            assert facts["repeated_rows"] == 2 * (case["file"] == "emoji.csv"), case["file"]
+
+
+@pytest.mark.parametrize("file", ["thai.csv", "emoji.csv"])
+def test_a_labels_rows_share_a_feature_that_the_others_lack(real_formats, file):
+    path = real_formats.with_name("inputs") / "layouts" / file
+    data = read(path, tags="tags", text="text", test_size=0)
+    present = data.X_train.toarray().T > 0
+    assert all((present == label).all(axis=1).any() for label in data.Y_train.T)

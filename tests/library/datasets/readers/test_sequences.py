@@ -80,6 +80,12 @@ def test_sequences_of_any_lengths_are_split_whole(write):
     assert data.take_labels([1]).Y_test[0].tolist() == data.Y_test[0][:, [1]].tolist()
 
 
+def test_columns_given_by_position_are_remembered_by_name(read_text):
+    table = long_table(WHOLE).select("up", "on", "take", "t", "a", "b", "c")
+    data = read_text(table.write_csv(), labels="first:2", sequence=3, time=4)
+    np.testing.assert_array_equal(data.preprocessor.transform(table.drop("up", "on")), X)
+
+
 def test_recordings_that_share_a_name_are_noticed(read_text):
     assert not read_text(long_table(WHOLE).write_csv(), **LONG).notes
     table = long_table(WHOLE).with_columns(pl.col("take").replace("s1", "s0"))
