@@ -61,6 +61,48 @@ def test_a_device_that_is_not_there_is_named(device):
         DOSAClassifier(device=device).fit([[0], [1]], [[0], [1]])
 
 
+class Placed(torch.nn.Linear):
+    """Stands in for a layer on a GPU: it refuses CPU rows until it is moved."""
+
+    is_on_gpu = True
+
+    def _apply(self, *arguments):  # every way of moving a module ends here
+        self.is_on_gpu = False
+        return super()._apply(*arguments)
+
+    def forward(self, x):
+        assert not self.is_on_gpu, "Expected all tensors to be on the same device"
+        return super().forward(x)
+
+
+def test_a_backbone_on_another_device_is_copied_and_moved():
+    backbone, X = Placed(2, 3), np.eye(2)
+    assert SEAClassifier(backbone=backbone, n_epochs=1).fit(X, X).predict(X).shape == (2, 2)
+    assert backbone.is_on_gpu
+
+
+def test_tritons_want_of_a_compiler_is_explained():
+    class Uncompiled(torch.nn.Linear):
+        def forward(self, x):
+            if self.training:
+                raise RuntimeError("Failed to find C compiler. Please specify via CC.")
+            return super().forward(x)
+
+    with pytest.raises(InputError, match="Triton.*Install gcc"):
+        SEAClassifier(backbone=Uncompiled(2, 3)).fit(np.eye(2), np.eye(2))
+
+
+def test_a_missing_gpu_names_the_driver_that_torch_needs():
+    with pytest.raises(InputError, match=f"driver.*CUDA {torch.version.cuda}"):
+        DOSAClassifier(device="cuda:99").fit([[0], [1]], [[0], [1]])
+
+
+@needs_cuda
+def test_a_backbone_may_be_on_the_gpu_already():
+    model = SEAClassifier(backbone=torch.nn.Linear(2, 3).cuda(), device="cuda", n_epochs=1)
+    assert model.fit(np.eye(2), np.eye(2)).predict(np.eye(2)).shape == (2, 2)
+
+
 def test_only_large_fits_are_expected_to_gain_from_a_gpu():
     assert not DOSAClassifier(n_layers=5).gains_from_gpu(4658, 440, 22, 5)  # the paper's largest
     wide = DOSAClassifier(n_neurons=512)

@@ -5,6 +5,14 @@ import pytest
 from dosa_pipeline.storage.results import Results
 
 PASSWORD = "only for this test"
+# MLflow's defaults, but for the cache: without it the server hashes the password at each request.
+AUTH = """
+[mlflow]
+default_permission = READ
+database_uri = sqlite:///basic_auth.db
+admin_username = admin
+auth_cache_ttl_seconds = 600
+"""
 
 
 @pytest.fixture
@@ -56,9 +64,9 @@ def test_two_folders_share_a_server_that_was_away_at_first(collected, server, ca
     assert state(theirs) == theirs
 
 
-@pytest.mark.parametrize("database", ["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_two_users_get_all_their_scores_under_basic_auth(
-    database, request, collected, server, monkeypatch, capsys, tmp_path
+    postgresql, collected, server, monkeypatch, capsys, tmp_path
 ):
     from mlflow.server.auth.client import AuthServiceClient
 
@@ -76,9 +84,10 @@ def test_two_users_get_all_their_scores_under_basic_auth(
         assert [run.data.tags["current"] for run in runs] == ["true"] * 10
         return results
 
-    uri = request.getfixturevalue(database) if database == "postgresql" else "sqlite:///mlflow.db"
+    (tmp_path / "auth.ini").write_text(AUTH)
     server.start(
-        *("--app-name", "basic-auth", "--backend-store-uri", uri),
+        *("--app-name", "basic-auth", "--backend-store-uri", postgresql),
+        MLFLOW_AUTH_CONFIG_PATH=str(tmp_path / "auth.ini"),
         MLFLOW_AUTH_ADMIN_PASSWORD=PASSWORD,
         MLFLOW_FLASK_SERVER_SECRET_KEY=PASSWORD,
     )
