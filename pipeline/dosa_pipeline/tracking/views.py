@@ -29,7 +29,8 @@ def _views(study: Mapping[str, Any]) -> dict[str, str]:
     headline = safe_key(study["headline"])
     varied = [f"params.`{param_key(name)}`" for name in _varied_names(study)]
     more = [f"metrics.`{name}`" for name in (f"{headline}_std", "micro_f1", "fit_seconds")]
-    views = {"scores": _view("tags.level != 'candidate'", headline, [*varied, *more])}
+    # The UI nests seeds under their summary only while it sorts by time, so they are left out.
+    views = {"scores": _view("tags.level = 'summary'", headline, [*varied, *more])}
     if study["tune"]:
         score = validation_key(study["tune"]["metric"])
         columns = ["tags.`winner`", *varied, "metrics.`folds`"]

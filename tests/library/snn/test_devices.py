@@ -88,7 +88,7 @@ def test_tritons_want_of_a_compiler_is_explained():
                 raise RuntimeError("Failed to find C compiler. Please specify via CC.")
             return super().forward(x)
 
-    with pytest.raises(InputError, match="Triton.*Install gcc"):
+    with pytest.raises(InputError, match=r"Triton.*Install gcc"):
         SEAClassifier(backbone=Uncompiled(2, 3)).fit(np.eye(2), np.eye(2))
 
 

@@ -1,9 +1,11 @@
 import shutil
 
+import polars as pl
 import pytest
 from playwright.sync_api import sync_playwright
 
 PATIENCE = 120_000  # milliseconds
+WIDTH = 1300  # pixels, as on a laptop
 
 
 @pytest.fixture
@@ -18,7 +20,7 @@ def page(collected, serve):
     ui.start()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
-        context = browser.new_context(viewport={"width": 1900, "height": 1000})
+        context = browser.new_context(viewport={"width": WIDTH, "height": 1000})
         context.set_default_timeout(PATIENCE)
         context.route(
             lambda url: not url.startswith(f"{ui.uri}/") or "/mlflow/assistant/" in url,
@@ -30,16 +32,48 @@ def page(collected, serve):
         browser.close()
 
 
+def open_view(page, name):
+    page.goto(f"{page.url.partition('#')[0]}#/experiments")
+    page.reload()
+    page.get_by_role("link", name="mll", exact=True).click()
+    page.goto(page.get_by_role("link", name=f"Show the {name}").evaluate("link => link.href"))
+
+
+def column(page, name):
+    """A column's cells from the top down. It must end within the window's width."""
+    header = page.locator(f".ag-header-cell[col-id='{name}']")
+    box = header.bounding_box()
+    assert box["x"] + box["width"] <= WIDTH, name
+    cells = page.locator(f".ag-cell[col-id='{name}']")
+    cells.first.wait_for()
+    return [cell.inner_text() for cell in sorted(cells.all(), key=lambda c: c.bounding_box()["y"])]
+
+
+@pytest.mark.slow
+def test_both_views_open_with_the_best_score_on_top_and_in_sight(collected, searched, page):
+    scores = collected.collect().scores.filter(study="mll", metric="macro_f1")
+    means = scores.group_by("dataset", "variant").agg(pl.mean("value"))["value"]
+    open_view(page, "scores")
+    shown = list(map(float, column(page, "metrics.`macro_f1`")))
+    assert shown == pytest.approx(sorted(means, reverse=True), abs=1e-3)
+
+    experiment = collected.client.get_experiment_by_name("mll").experiment_id
+    collected.client.delete_experiment_tag(experiment, "mlflow.note.content")  # it has one link
+    searched(collected)
+    open_view(page, "search")
+    assert column(page, "metrics.`validation_macro_f1`") == ["0.6", "0.1", "-"]
+    assert column(page, "tags.`winner`")[0] == "true"
+    assert column(page, "params.`learning_rate`") == ["0.01", "1e-05", "0.1"]
+
+
 def test_a_user_filters_to_one_data_set_and_compares_two_losses(collected, page, until):
     scores = collected.collect().scores  # while the UI runs
     scores = scores.filter(study="mll", dataset="coast", metric="macro_f1")
     means = [scores.filter(variant=f"loss={loss}")["value"].mean() for loss in ("mm", "fmm")]
 
-    page.get_by_role("link", name="mll", exact=True).click()
-    page.goto(page.get_by_role("link", name="Show the scores").evaluate("link => link.href"))
-    other_data_set = page.get_by_role("link", name="hills / dosa loss=mm")
+    open_view(page, "scores")
+    other_data_set = page.get_by_role("link", name="hills / dosa loss=mm", exact=True)
     other_data_set.wait_for()
-    page.get_by_role("columnheader", name="macro_f1_std").first.wait_for()
     search = page.get_by_placeholder("metrics.rmse")
     search.fill("params.dataset = 'coast'")
     search.press("Enter")
