@@ -14,9 +14,9 @@ from dosa._utils.checks import check_choice, check_count, check_positive
 from dosa._utils.errors import InputError
 from dosa._utils.state import check_shapes, group_of, join_groups
 from dosa.base import Capabilities, ContinualClassifier, Task, dense_chunks
+from dosa.cifdm.descent import LayerTrainer, SeededNetwork, TaskRows
 from dosa.cifdm.network import CountingNetwork, Network
 from dosa.cifdm.steps import Steps
-from dosa.cifdm.trainer import LayerTrainer, SeededNetwork, TaskRows
 
 
 class CIFDMClassifier(ContinualClassifier):

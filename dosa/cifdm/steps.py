@@ -7,6 +7,7 @@ from scipy.special import expit
 
 from dosa._numerics.devices import Array, library_of
 from dosa.cifdm.batch import Batch
+from dosa.cifdm.descent import LayerTrainer
 from dosa.cifdm.losses import (
     asymmetric,
     correlation,
@@ -16,7 +17,6 @@ from dosa.cifdm.losses import (
     pairing,
 )
 from dosa.cifdm.network import HEAD_WIDTH
-from dosa.cifdm.trainer import LayerTrainer
 
 _BANK_HEAD = ("bank_hidden", "bank_output")
 _BANK = ("bank_encoder", *_BANK_HEAD)

@@ -24,7 +24,8 @@ EXPORTS = [
 ]
 KINDS = [kind for kind in EXPORTS if isclass(kind) and issubclass(kind, BaseEstimator)]
 KINDS.remove(dosa.continual.Strategy)  # a base class
-KINDS = [kind for kind in KINDS if not issubclass(kind, SequenceClassifier)]  # they take no table
+TAKE_NO_TABLE = (SequenceClassifier, dosa.baselines.OnTraces)
+KINDS = [kind for kind in KINDS if not issubclass(kind, TAKE_NO_TABLE)]
 QUICK = {
     "random_state": 0,
     "n_epochs": 4,
