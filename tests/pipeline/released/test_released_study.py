@@ -1,5 +1,6 @@
-"""A study folder that commit 165f0e5 wrote, by write_study.sh, opens whole and goes on."""
+"""Study folders that releases wrote, by the scripts beside this file, open whole and go on."""
 
+import json
 import shutil
 import subprocess
 import tarfile
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from dosa_pipeline.storage.packs import gather_store
 from dosa_pipeline.storage.results import Results
 from dosa_pipeline.storage.splits import read_split
 from dosa_pipeline.storage.store import Store
@@ -16,9 +18,10 @@ from dosa import DOSAClassifier
 
 
 @pytest.fixture
-def released(study, monkeypatch):
+def released(study, monkeypatch, request):
+    name = getattr(request, "param", "study")
     shutil.rmtree(study.root)
-    with tarfile.open(Path(__file__).with_name("study.tar.xz")) as archive:
+    with tarfile.open(Path(__file__).with_name(f"{name}.tar.xz")) as archive:
         archive.extractall(study.root, filter="data")
     subprocess.run(["git", "init", "--quiet"], cwd=study.root, check=True)
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
@@ -88,6 +91,30 @@ def test_its_runs_give_way_to_those_of_new_code(released, client, monkeypatch, n
     assert old_fits < Store(released.root).finished()
     for runs, current in (old_runs, "false"), (Results.read(released.root).fits["run_id"], "true"):
         assert [client.get_run(run).data.tags["current"] for run in runs] == [current] * 4
+
+
+@pytest.mark.parametrize("released", ["search"], indirect=True)
+def test_its_search_comes_back_from_its_pack_and_is_reported_and_repeated(released, client):
+    def winners():
+        experiment = client.get_experiment_by_name("search").experiment_id
+        runs = client.search_runs(
+            [experiment], "tags.level = 'candidate' and tags.current = 'true'"
+        )
+        assert len(runs) == 4
+        return [
+            float(run.data.params["alpha"]) for run in runs if run.data.tags["winner"] == "true"
+        ]
+
+    (record,) = released.root.glob("store/searches/*.json")
+    alpha, scores = json.loads(record.read_text())["chosen"]["alpha"], final_scores(released.root)
+    released.here("report")
+    shutil.rmtree(released.root / "store")
+    gather_store(released.root)
+    released.here("collect", "report")
+    assert (final_scores(released.root), winners()) == (scores, [alpha])
+    assert f"alpha={alpha:.3g}" in (released.root / "reports/studies/search.html").read_text()
+    released.here("fetch", "split", "plan", "train", "collect")
+    assert len(winners()) == 1 and len(final_scores(released.root)) == 2
 
 
 @pytest.mark.slow
