@@ -9,13 +9,16 @@ from scipy import sparse
 from dosa._numerics.features import canonical_rows, inverse_document_frequency, weigh_words
 from dosa.plus.importance import excess_chi_square, importance
 
+# Beside other columns, a row's text weighs as so many words at most, or it would drown them.
+_MOST_WORDS_BESIDE_OTHERS = 16
+
 
 @dataclass(frozen=True)
 class Normaliser:
     """With uⱼ = gainⱼ √|xⱼ|, word j of a row becomes length · uⱼ / ‖u‖. Other features stay."""
 
     gain: np.ndarray  # of each feature; 0 unless it is a word
-    length: np.ndarray  # one number, which makes a typical word about 1
+    length: np.ndarray  # one number; in a text alone, it makes a typical word about 1
 
     @classmethod
     def fit(cls, X: Any, is_word: np.ndarray, Y: np.ndarray | None) -> Self:
@@ -34,7 +37,10 @@ class Normaliser:
         if Y is not None:
             present = (columns[:, occurs].T != 0).astype(np.float32)
             gain[occurs] *= np.sqrt(importance(excess_chi_square(present, counts[occurs], Y)))
-        return cls(gain, np.array(np.sqrt(max(counts[is_word].sum(), 1) / n_rows)))
+        n_words = max(counts[is_word].sum(), 1) / n_rows
+        if not is_word.all():
+            n_words = min(n_words, _MOST_WORDS_BESIDE_OTHERS)
+        return cls(gain, np.array(np.sqrt(n_words)))
 
     @property
     def is_word(self) -> np.ndarray:

@@ -106,3 +106,12 @@ def test_groups_keep_a_patients_other_rows_from_making_it_sure(batch):
             model.partial_fit(X[rows], Y[rows], groups=rows // 10 if grouped else None)
         errors.append(np.mean((model.predict_proba(X_test) - Y_test) ** 2))
     assert errors[0] < 0.27 < 0.32 < errors[1]  # a probability of a half gives 0.25
+
+
+def test_a_long_text_does_not_drown_the_columns_beside_it():
+    rng = np.random.default_rng(0)
+    numbers, words = rng.normal(size=(800, 3)), rng.random((800, 3000)) < 0.1
+    X, Y = np.hstack([numbers, words]), (numbers > 0.5).astype(int)
+    model = DOSAPlusClassifier(n_neurons=256, weigh_features=False, random_state=0)
+    model.fit(X[:300], Y[:300], feature_kinds=["number"] * 3 + ["word"] * 3000)
+    assert model.score(X[300:], Y[300:]) > 0.7  # it is .47 if each word weighs as a column
