@@ -67,30 +67,34 @@ def speed(options):
             )
 
 
-def growth(_):
+def growth(options):
     """One sequence of 20 channels and 10 labels at each step, with the defaults but one epoch."""
     print("| steps | s to fit | s to predict | peak MB of the process |\n|---|---|---|---|")
     model, rng = DOSASequenceClassifier(n_epochs=1, random_state=0), np.random.default_rng(0)
-    for n_steps in (10**3, 10**4, 10**5, 10**6):
+    for n_steps in (10**4, 10**5, 10**6):
         X = rng.standard_normal((1, n_steps, 20), np.float32)
-        fit, _ = timed(model.fit, X, np.roll(X[..., :10], 2, axis=1) > 1)
-        predict, _ = timed(model.predict_proba, X)
+        Y, turns = np.roll(X[..., :10], 2, axis=1) > 1, range(options.turns)
+        times = [(timed(model.fit, X, Y)[0], timed(model.predict_proba, X)[0]) for _ in turns]
+        fit, predict = np.median(times, axis=0)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        if n_steps > 10**3:  # the first turn loads the kernel
-            print(f"| {n_steps:,} | {fit:.2f} | {predict:.2f} | {peak:.0f} |", flush=True)
+        print(f"| {n_steps:,} | {fit:.2f} | {predict:.2f} | {peak:.0f} |", flush=True)
 
 
 def defaults(options):
     """The test scores with no argument but the seed."""
-    print("| set | mean | seeds 0 to 2 | s a fit |\n|---|---|---|---|")
+    print("| set | score | s a fit | operations a step | scores |\n|---|---|---|---|---|")
     for name in options.sets:
-        data, scores, seconds = load(name), [], 0
+        data, results = load(name), []
         for seed in range(3):
-            model = DOSASequenceClassifier(random_state=seed)
-            seconds += timed(model.fit, data.X_train, data.Y_train)[0] / 3
-            scores.append(MEASURES[name](data.Y_test, model.predict_proba(data.X_test)))
-        each = ", ".join(f"{score:.4f}" for score in scores)
-        print(f"| {name} | {np.mean(scores):.4f} | {each} | {seconds:.0f} |", flush=True)
+            fit = DOSASequenceClassifier(random_state=seed).fit
+            seconds, model = timed(fit, data.X_train, data.Y_train)
+            counts = model.count_operations(data.X_test)
+            n_operations = counts["accumulates"] + counts["multiply_accumulates"]
+            score = MEASURES[name](data.Y_test, model.predict_proba(data.X_test))
+            results.append((score, seconds, n_operations / np.mean(list(map(len, data.X_test)))))
+        score, seconds, n_operations = np.mean(results, axis=0)
+        each = ", ".join(f"{result[0]:.4f}" for result in results)
+        print(f"| {name} | {score:.4f} | {seconds:.0f} | {n_operations:.0f} | {each} |", flush=True)
 
 
 def main():
@@ -98,7 +102,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--widths", type=int, nargs="+", default=[36, 128], help="for speed")
-    parser.add_argument("--turns", type=int, default=3, help="for speed")
+    parser.add_argument("--turns", type=int, default=3, help="times are their median")
     parser.add_argument(
         "--sets", nargs="+", choices=MEASURES, default=MEASURES, help="for defaults"
     )

@@ -42,9 +42,9 @@ class SequenceClassifier(WeightedContinualClassifier):
     batch_size: int = 8
     piece_steps: int | None = None
     pooling: str = "mean"
-    dropout: float = 0.2
+    dropout: float = 0.3
     input_dropout: float = 0.0
-    weight_decay: float = 0.0
+    weight_decay: float = 0.1
     threshold_folds: int = 0
     old_labels: str = "soft"
     device: str = "cpu"

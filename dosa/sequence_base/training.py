@@ -1,8 +1,10 @@
 """Backpropagation through pieces of the sequences, on the open loop."""
 
+from typing import Any
+
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from dosa._numerics.descent import train
@@ -12,7 +14,7 @@ from dosa._numerics.sequences import has_steps, lengths, pool_steps
 
 
 def train_in_pieces(
-    network: nn.Module,
+    network: Any,
     X: np.ndarray,
     Y: np.ndarray,
     weights: np.ndarray,
@@ -33,14 +35,16 @@ def train_in_pieces(
     owners, firsts, sizes = _cut(lengths(X), piece_steps)
     at_each_step, n_pieces = has_steps(Y), len(owners)
     # A sequence's first piece starts from the last row, which stays at rest.
-    earlier = np.where(np.diff(owners, prepend=-1), n_pieces, np.arange(n_pieces) - 1)
-    states = torch.zeros(n_pieces + 1, network.state_size, device=device)  # type: ignore[arg-type]
-    inputs, targets = pool_steps(X), pool_steps(Y)
-    shares = (weights[owners] / (sizes.mean() if at_each_step else 1)).astype(np.float32)
-    known = ~np.isnan(targets)
+    before = np.where(np.diff(owners, prepend=-1), n_pieces, np.arange(n_pieces) - 1)
+    states = torch.zeros(n_pieces + 1, network.state_size, device=device)
+    cells = pool_steps(Y)
+    row_shares = (weights[owners] / (sizes.mean() if at_each_step else 1)).astype(np.float32)
     inputs, targets, known, shares, earlier, first_steps, n_steps, owner_rows = (
         torch.from_numpy(each).to(device)
-        for each in (inputs, np.nan_to_num(targets), known, shares, earlier, firsts, sizes, owners)
+        for each in (
+            *(pool_steps(X), np.nan_to_num(cells), ~np.isnan(cells)),
+            *(row_shares, before, firsts, sizes, owners),
+        )
     )
     is_all_known = bool(known.all())
 

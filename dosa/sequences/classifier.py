@@ -39,9 +39,9 @@ class DOSASequenceClassifier(SequenceClassifier):
         the labels of its sequence.
     pooling : {"mean", "max"}, default="mean"
         How the steps' logits make one answer for a sequence. "max" suits brief events.
-    dropout, input_dropout : float, default=0.2, 0.0
+    dropout, input_dropout : float, default=0.3, 0.0
         The shares of the spikes between layers, and of the inputs, that training drops.
-    weight_decay : float, default=0.0
+    weight_decay : float, default=0.1
         Each step multiplies the weights by 1 − learning rate × this.
     threshold_folds : int, default=0
         If 2 or more, as many further networks are trained, each without one fold of the

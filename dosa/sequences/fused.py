@@ -30,8 +30,8 @@ class FusedNetwork(SpikingNetwork):
         outputs = torch.empty(1 + n_steps, n_rows, len(weights[3]))
         hidden[0] = _widened(neurons[:, :, 1:].permute(1, 2, 0, 3))
         outputs[0] = _widened(output.flatten(1))
-        arrays = (each.numpy() for each in (_widened(inputs), hidden, outputs, _widened(kept)))
-        activity = Activity(*arrays, starts, self.layers[0].weight_recurrent is not None)  # type: ignore[call-arg]
+        arrays: Any = (each.numpy() for each in (_widened(inputs), hidden, outputs, _widened(kept)))
+        activity = Activity._make([*arrays, starts, self.layers[0].weight_recurrent is not None])
         result = _Pass.apply(activity, *weights)[..., :n_outputs].unflatten(2, (2, -1))
         last = hidden[-1, ..., :n_neurons].permute(2, 0, 1, 3)
         spikes = None if self.training else hidden[1:, :, 0, :, :n_neurons].transpose(1, 2) > 1
