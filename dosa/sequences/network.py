@@ -40,6 +40,8 @@ class SpikingNetwork(nn.Module):
     y⁺ − y⁻ + bias. It is a network as `dosa.sequence_base` describes them.
     """
 
+    layers: Any
+
     def __init__(
         self,
         n_channels: int,
@@ -54,16 +56,17 @@ class SpikingNetwork(nn.Module):
     ) -> None:
         super().__init__()
         inputs = [(n_delays, n_channels)] + [(1, n_neurons)] * (n_layers - 1)
-        self.layers: Any = nn.ModuleList(
+        self.layers = nn.ModuleList(
             Layer(*shape, n_neurons, neuron(n_neurons), recurrent) for shape in inputs
         )
         self.weight = _uniform(n_neurons, 2, n_labels, fan_in=n_neurons)
         self.places = nn.Parameter(torch.tensor(_OUTPUT_PLACES)[:, None].repeat(1, n_labels))
         self.bias = nn.Parameter(torch.zeros(n_labels))
         self.dropout = dropout
+        first: Any = self.layers[0]
         self._shapes = [  # of a row's state: the last inputs, spikes and neurons, and outputs
             (n_delays - 1, n_channels),
-            (n_layers, 1 + self.layers[0].neuron.n_states, n_neurons),
+            (n_layers, 1 + first.neuron.n_states, n_neurons),
             (2, n_labels),
         ]
         self._sizes = [torch.Size(shape).numel() for shape in self._shapes]
