@@ -138,14 +138,29 @@ methods:
   sequence_dosa:
     name: sequence DOSA
     estimator: dosa.DOSASequenceClassifier
+    per_dataset:  # these and the GRU's were chosen on validation rows
+      qtdb: {n_neurons: 256, n_epochs: 8, piece_steps: 326, dropout: 0.4, weight_decay: 0.02,
+        learning_rate: 0.01}
+      jsb: {n_neurons: 256, n_epochs: 25, weight_decay: 0.2, input_dropout: 0.05}
+      nottingham: {n_neurons: 384, n_epochs: 18, piece_steps: 32, batch_size: 32, dropout: 0.25,
+        weight_decay: 0.15, learning_rate: 0.01}
+      aras: &on_aras {n_neurons: 256, weight_decay: 0.3}
   sequence_joint:
     name: joint sequence DOSA
     estimator: dosa.DOSASequenceClassifier
+    per_dataset: {aras: *on_aras}
     sees: all_tasks
     role: reference
   gru:
     name: GRU
     estimator: dosa.baselines.GRU
+    per_dataset:
+      qtdb: {n_neurons: 64, n_epochs: 10, piece_steps: 131, batch_size: 32, dropout: 0.2,
+        weight_decay: 0.05, learning_rate: 0.015}
+      jsb: {n_epochs: 20, dropout: 0.4, input_dropout: 0.1, weight_decay: 0.3, learning_rate: 0.01}
+      nottingham: {n_epochs: 14, piece_steps: 32, batch_size: 16, dropout: 0.2, weight_decay: 0.05,
+        learning_rate: 0.01}
+      aras: {n_epochs: 20, dropout: 0.2, weight_decay: 0.3, learning_rate: 0.01}
     role: baseline
   plus_on_traces:
     name: DOSA+ on traces
@@ -459,7 +474,7 @@ studies:
     headline: mean_average_precision
     seeds: *three
     baselines: *sequence_rivals
-    compare: {sequence_dosa: {}, gru: {}, sequence_joint: {}}
+    compare: {sequence_dosa: {}, sequence_joint: {}}
 
 # Whether a data set that cannot be had is an error. If not, the report marks it as missing.
 strict: false
