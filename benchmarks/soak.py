@@ -1,10 +1,10 @@
 """Kill `dvc repro` at random moments, and check that nothing is lost or duplicated.
 
-    python benchmarks/soak.py [--kills 20] [--seed 0]
+    python benchmarks/soak.py [--kills 50] [--seed 0]
 
 Each round adds a seed, so that there is always work to interrupt, and draws a stage and a moment
-in it. At the end the scores must equal those of an undisturbed run, and each fit must have
-exactly one finished MLflow run.
+in it. Halfway, a refit is interrupted. At the end the scores must equal those of an undisturbed
+run, no fit may be older than the refit, and each must have exactly one finished MLflow run.
 """
 
 import argparse
@@ -36,9 +36,11 @@ FAULTS = {
     "SIGKILL of a worker": ("ray::FitTrial", signal.SIGKILL),
 }
 STAGES = {"fetch": 1, "plan": 1, "train": 4, "collect": 4}  # how often each is struck
+TIMES = ["fit_seconds", "predict_seconds"]
+REPRO, REFIT = "dvc repro collect", "dosa stage --refit fetch split plan train"
 
 
-def start(root: Path, n_seeds: int) -> subprocess.Popen[bytes]:
+def start(root: Path, n_seeds: int, command: str = REPRO) -> subprocess.Popen[bytes]:
     grid = {"dosa": {"loss": ["mm", "fmm"], "n_layers": [1, 2, 3, 4, 5]}}
     params = {
         "seeds": list(range(n_seeds)),
@@ -49,9 +51,13 @@ def start(root: Path, n_seeds: int) -> subprocess.Popen[bytes]:
         scaffold.write_study(root, "")
     (root / "params.yaml").write_text(json.dumps(params))
     with root.with_suffix(".log").open("w") as log:
-        command = ["dvc", "repro", "collect"]
         return subprocess.Popen(
-            command, cwd=root, env=ENVIRONMENT, stdout=log, stderr=log, start_new_session=True
+            command.split(),
+            cwd=root,
+            env=ENVIRONMENT,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
         )
 
 
@@ -98,8 +104,14 @@ def strike(run: subprocess.Popen[bytes], fault: str) -> str | None:
     return None
 
 
+def fit_times(root: Path) -> dict[str, float]:
+    """When each fit that counts as finished was saved."""
+    store = Store(root)
+    return {key: store.path(key).stat().st_mtime for key in store.finished()}
+
+
 def scores(root: Path) -> pl.DataFrame:
-    return Results.read(root).scores.filter(pl.col("metric") != "fit_seconds").drop("run_id")
+    return Results.read(root).scores.filter(~pl.col("metric").is_in(TIMES)).drop("run_id")
 
 
 def soak(home: Path, n_kills: int, rng: random.Random) -> None:
@@ -107,14 +119,22 @@ def soak(home: Path, n_kills: int, rng: random.Random) -> None:
     run = start(root, 1)
     seconds, n_seeds, kills = stage_seconds(run), 1, 0
     finish(root, run)
-    saved: dict[Path, int] = {}
+    saved: dict[str, float] = {}
+    refit_at = 0.0
     while kills < n_kills:
         n_seeds += 1
-        run, fault = start(root, n_seeds), rng.choice(list(FAULTS))
-        (aim,) = ["train"] if "worker" in fault else rng.choices([*STAGES], [*STAGES.values()])
-        while run.poll() is None and stage_of(run) != aim:
-            time.sleep(0.1)
-        time.sleep(rng.uniform(0, seconds[aim]))
+        is_refit, fault = not refit_at and kills >= n_kills // 2, rng.choice(list(FAULTS))
+        if is_refit:
+            saved, refit_at, fault = {}, time.time(), "SIGKILL of the stage"
+            run = start(root, n_seeds, REFIT)
+            while run.poll() is None and max(fit_times(root).values(), default=0) < refit_at:
+                time.sleep(0.1)
+        else:
+            run = start(root, n_seeds)
+            (aim,) = ["train"] if "worker" in fault else rng.choices([*STAGES], [*STAGES.values()])
+            while run.poll() is None and stage_of(run) != aim:
+                time.sleep(0.1)
+            time.sleep(rng.uniform(0, seconds[aim]))
         stage = strike(run, fault)
         if stage is None or "worker" in fault:
             finish(root, run)
@@ -124,15 +144,18 @@ def soak(home: Path, n_kills: int, rng: random.Random) -> None:
             if time.monotonic() > deadline:
                 sys.exit(f"After {fault}, these processes are left: {left}")
             time.sleep(0.2)
-        now = {path: path.stat().st_mtime_ns for path in Store(root).fits.glob("*.npz")}
+        now = fit_times(root)
         if not saved.items() <= now.items():
             sys.exit(f"After {fault}, a finished fit was lost or repeated.")
         saved = now
         if stage:
             kills += 1
-            print(f"{kills}: {fault} in {stage}; {len(saved)} fits saved", flush=True)
+            where = "a refit" if is_refit else stage
+            print(f"{kills}: {fault} in {where}; {len(saved)} fits saved", flush=True)
     for folder in (root, calm):
         finish(folder, start(folder, n_seeds))
+    if min(path.stat().st_mtime for path in Store(root).fits.glob("*.npz")) < refit_at:
+        sys.exit("A fit from before the refit is left.")
     query = """select value from tags join runs using (run_uuid)
         where key = 'fit_key' and status = 'FINISHED' and lifecycle_stage = 'active'"""
     with closing(sqlite3.connect(root / "mlflow.db")) as database:
@@ -144,7 +167,7 @@ def soak(home: Path, n_kills: int, rng: random.Random) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=20)
+    parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with TemporaryDirectory() as scratch:
