@@ -56,8 +56,9 @@ def _summary(found: dict[Arm, Contest], noun: str) -> str:
         if len(own) > MOST_NAMED:
             share = "all" if len(own) == len(found) else f"{len(own)} of its"
             many = f"{share} {len(found)} {noun}s"
-            wins = counted(min((gap.gains > 0).sum() for gap in own.values()), "win")
-            least = f" (at least {wins} against each)" * has_several_sets
+            n_wins = {(gap.gains > 0).sum() for gap in own.values()}
+            wins = "at least " * (len(n_wins) > 1) + counted(min(n_wins), "win")
+            least = f" ({wins} against each)" * has_several_sets
             others = f"{len(own)} others" if clauses else many
             names = [many + least if kinds == [better] else f"{others}, such as {names[0]}"]
         if own:

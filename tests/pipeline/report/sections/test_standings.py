@@ -34,7 +34,7 @@ def test_one_huge_win_and_many_small_losses_are_not_called_better(
 @pytest.mark.parametrize(("n_sets", "where"), [(1, "on this set "), (4, "on these sets "), (7, "")])
 def test_a_win_everywhere_is_called_better_and_few_sets_are_owned_up_to(own, n_sets, where):
     (finding,) = outline(own(SETS[:n_sets])).findings
-    wins = f" (at least {n_sets} wins against each)" * (n_sets > 1)
+    wins = f" ({n_sets} wins against each)" * (n_sets > 1)
     assert finding.lead.endswith(f"; {where}it is significantly better than all 3 rivals{wins}.")
 
 
