@@ -206,6 +206,7 @@ def f1_of_each(model):
     return f1_score(np.vstack(Y), np.vstack(model.predict(X)), average=None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wrap", [clone, LwF, Replay, PRS, PerTask])
 def test_new_labels_are_learned_and_old_ones_kept(kind, wrap):
     learner = two_tasks(wrap(kind(**QUICK | {"n_epochs": 20})))
