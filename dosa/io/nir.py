@@ -39,7 +39,7 @@ def export_nir(model: Any, path: str | os.PathLike[str] | None = None) -> nir.NI
     """
     if not hasattr(model, "to_spikingjelly"):
         raise InputError(
-            f"A {type(model).__name__} has no spiking network. "
+            f"A {type(model).__name__} has no spiking network that can be exported. "
             "Export a DOSAClassifier, SEAClassifier or DOSAPlusClassifier."
         )
     network = model.to_spikingjelly()
