@@ -12,7 +12,7 @@ from torch import nn
 from torch.nn.functional import mse_loss
 
 from dosa import CIFDMClassifier
-from dosa.cifdm import adam, trainer
+from dosa.cifdm import adam, descent
 from dosa.cifdm.network import Network
 
 EPOCHS, RATE, WIDTH = 12, 0.03, 5
@@ -123,7 +123,7 @@ def draws(monkeypatch):
         drawn.setdefault(layer, []).append(start)
 
     monkeypatch.setattr(Network, "draw_layer", recording)
-    monkeypatch.setattr(trainer, "_DROPOUT", 0.0)
+    monkeypatch.setattr(descent, "_DROPOUT", 0.0)
     return drawn
 
 
