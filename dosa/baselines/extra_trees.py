@@ -80,14 +80,21 @@ class ExtraTrees(HeldOutBaseline):
         self.random_state = random_state
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """Each label's mean share in the leaves: (rows, labels), or (rows, 2) for a vector `y`."""
+        """Each label's mean share in the leaves, as (rows, labels).
+
+        For a vector `y` it is (rows, 2), and stretched so that `predict` cuts it at 0.5, as
+        scikit-learn requires. Give `y` as a column to get the shares themselves.
+        """
         check_is_fitted(self)
         rows = self._check_rows(X, reset=False)
         shares = np.tile((self.thresholds_ < 0).astype(float), (rows.shape[0], 1))
         if self.varies_.any():
             found = np.concatenate([self._raw_scores(block) for block in self._blocks(rows)])
             shares[:, self.varies_] = found.clip(0, 1)
-        return np.hstack([1 - shares, shares]) if self.flat_target_ else shares
+        if not self.flat_target_:
+            return shares
+        shares = np.interp(shares, [0, self.thresholds_[0].clip(1e-9, 1 - 1e-9), 1], [0, 0.5, 1])
+        return np.hstack([1 - shares, shares])
 
     def check_arguments(self) -> None:
         if self.n_trees != "auto":

@@ -125,7 +125,14 @@ def test_a_bad_argument_is_named(bad):
 
 
 @pytest.mark.slow
-@parametrize_with_checks(QUICK)
+@parametrize_with_checks(
+    QUICK,
+    expected_failed_checks=lambda model: {
+        f"check_sample_weight_equivalence_on_{kind}_data": "a weighted row meets a batch once"
+        for kind in ("dense", "sparse")
+        if isinstance(model, MLP)
+    },
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
