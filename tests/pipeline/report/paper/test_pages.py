@@ -24,6 +24,7 @@ def extended(invent, tables):
 
     studies = ["default", "choices", "label_order", "outputs", "future_work"]
     studies += ["plus_ablation", "plus_task_ablation", "recipe_ablation", "benchmark_incremental"]
+    studies += ["statistics_tasks", "statistics_ablation"]
     report = outline(invent(wrong, run=studies, seeds=[0], test_rows=40))
     return report, tables(report)
 
