@@ -48,12 +48,17 @@ def test_a_killed_worker_a_hung_one_and_a_killed_driver_lose_only_what_is_in_fli
     (worker,) = sweep.until(lambda: [pid for fit, pid, _ in study.starts() if fit == "killed-1"])
     os.kill(int(worker), signal.SIGKILL)
     (study.control / "hold-killed-1").unlink()
+    (last,) = sweep.until(lambda: [pid for fit, pid, _ in study.starts() if fit == "last-1"])
+    timekeeper = psutil.Process(int(last)).parent()
+    timekeeper.suspend()  # or the time limit could end the job that is to stay in flight
     sweep.until(lambda: len(study.finished()) == 5 and study.store.failures())
     assert_ray_is_private_and_lean(sweep)
     with pytest.raises(InputError, match=f"Another sweep .* process {sweep.process.pid} on"):
         study.here("train")
 
     send(sweep, "SIGKILL")
+    with suppress(psutil.NoSuchProcess):
+        timekeeper.resume()
     assert "Traceback" not in sweep.wait(fails=True) and sweep.survivors() == []
     assert not (study.root / "data" / "trained.json").exists()
     assert study.store.failures()[study.fits()["hangs-1"]].kind == FailureKind.TIMED_OUT
