@@ -70,14 +70,15 @@ def measure(contender, name, n_epochs):
 
     (fit, n_seeds), data = CONTENDERS[contender], load(name)
     scale = Scaler.fit(data.X_train, "minmax").transform
-    problem = scale(data.X_train), data.Y_train, *ARCHITECTURES[name]
+    X, X_test = (scale(rows).astype("float32") for rows in (data.X_train, data.X_test))
+    problem = X, data.Y_train, *ARCHITECTURES[name]
     seconds = []
     while len(seconds) < 2 or (len(seconds) < 6 and sum(seconds[1:]) < 3):
         start = time.perf_counter()
         predict = fit(*problem, n_epochs if seconds else 1)
         seconds.append(time.perf_counter() - start)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    f1 = macro_f1(data.Y_test, predict(scale(data.X_test)))
+    f1 = macro_f1(data.Y_test, predict(X_test))
     return median(seconds[1:]) / n_seeds, seconds[0], peak, f1
 
 
