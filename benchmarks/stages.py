@@ -19,7 +19,8 @@ def profile(model, data):
 
     def run_epoch(trainer, orders, rates):
         nonlocal n_batches
-        size, order, trainer._n_epochs_run = trainer._batch_size, orders.ravel(), 1
+        trainer._n_epochs_run = len(orders)  # as `run` does, since `margins` reads it
+        size, order = trainer._batch_size, orders.ravel()
         keys = trainer._rng.bit_generator.random_raw(len(order))
         for batch, rate in enumerate(rates.T):
             rows, n_batches = slice(batch * size, (batch + 1) * size), n_batches + 1
