@@ -1,6 +1,8 @@
 """Searches, with Tune's own searchers and scheduler. The fits run in this process."""
 
+import cProfile
 import json
+import pstats
 import random
 import shutil
 from collections import Counter
@@ -11,7 +13,7 @@ import pytest
 from dosa_pipeline.config import Tuning
 from dosa_pipeline.evaluation.scorer import Scorer
 from dosa_pipeline.execution.agenda import Agenda
-from dosa_pipeline.execution.cluster.advisers import advise
+from dosa_pipeline.execution.cluster import advisers
 from dosa_pipeline.execution.runner import JobRunner
 from dosa_pipeline.planning.fits import Fits, folds
 from dosa_pipeline.planning.plan import Plan
@@ -88,6 +90,16 @@ def search(study):
     return winner
 
 
+def agenda_of(study):
+    planned = Plan.read(study.root)
+    fits = Fits(study.root, planned.studies, planned.datasets)
+    return Agenda(planned, fits, study.store, advisers.advise)
+
+
+def outcomes_of(job, agenda):
+    return JobRunner(None, 1, False).run(job, agenda.data["digits"], "cpu", "here")
+
+
 def course(winner):
     return [(each["varied"], each["state"], each["scores"]) for each in winner.tuning["candidates"]]
 
@@ -161,20 +173,33 @@ def test_optuna_learns_from_the_scores(study, plan):
     assert np.mean(late_scores("optuna")) > np.mean(late_scores("random")) + 0.05
 
 
+@pytest.mark.parametrize("scheduler", [None, "asha"])
+def test_a_finished_fit_makes_no_more_work_in_a_larger_search(study, plan, scheduler):
+    def calls_for_a_fit(n_samples, seed):
+        plan({"num_samples": n_samples, "folds": 3, "scheduler": scheduler, "seed": seed})
+        with study.entered():
+            agenda = agenda_of(study)
+            first, second = agenda.due()[:2]
+            agenda.settle(first, outcomes_of(first, agenda))  # this one cuts the folds
+            profile = cProfile.Profile()
+            profile.runcall(agenda.settle, second, outcomes_of(second, agenda))
+        return pstats.Stats(profile).total_calls
+
+    assert calls_for_a_fit(1000, seed=1) < calls_for_a_fit(5, seed=2) + 500
+
+
 def test_the_course_is_the_same_in_any_order_and_after_an_interruption(study, plan, capsys):
     plan(OPTUNA)
     straight = search(study)
     n_fits = len(study.store.finished())
     shutil.rmtree(study.store.folder)
-    order, runner = random.Random(0), JobRunner(None, 1, False)
+    order = random.Random(0)
     with study.entered():
-        planned = Plan.read(study.root)
-        fits = Fits(study.root, planned.studies, planned.datasets)
-        agenda = Agenda(planned, fits, study.store, advise)
+        agenda = agenda_of(study)
         jobs = agenda.due()
         for _ in range(n_fits - 6):
             job = jobs.pop(order.randrange(len(jobs)))
-            jobs += agenda.settle(job, runner.run(job, fits.data["digits"], "cpu", "here"))
+            jobs += agenda.settle(job, outcomes_of(job, agenda))
     assert winners(study)[0].keys == []
     capsys.readouterr()
     resumed = search(study)
