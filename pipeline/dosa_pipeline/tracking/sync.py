@@ -29,7 +29,7 @@ from dosa_pipeline.tracking.records import (
     fit_record,
     summary_record,
 )
-from dosa_pipeline.tracking.views import experiment_tags, view_tags
+from dosa_pipeline.tracking.views import experiment_tags
 
 _IDENTITY, _DIGEST, _VERSION = "dosa.identity", "dosa.digest", "dosa.format"
 _PARENT, _USER, _NAME = "mlflow.parentRunId", "mlflow.user", "mlflow.runName"
@@ -125,13 +125,10 @@ class Tracker:
         return experiment_id
 
     def _described(self, experiment: Experiment, study: str) -> str:
-        """Its id. The views follow the study, but people can edit the description in the UI."""
-        settings, experiment_id = self._plan.studies[study], experiment.experiment_id
-        editable = experiment_tags(settings, experiment_id)
-        absent = {name: editable[name] for name in editable if name not in experiment.tags}
-        for name, value in (view_tags(settings) | absent).items():
-            self._client.set_experiment_tag(experiment_id, name, value)
-        return experiment_id
+        """Its id. The tags are written even if unchanged, which shows whether we may write."""
+        for name, value in experiment_tags(self._plan.studies[study], experiment).items():
+            self._client.set_experiment_tag(experiment.experiment_id, name, value)
+        return experiment.experiment_id
 
     def _experiment(self, study: str) -> Experiment:
         artifacts = self._database.artifacts if self._database else None

@@ -4,25 +4,30 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from mlflow.entities import Experiment
+
 from dosa_pipeline.planning.metrics import direction
 from dosa_pipeline.tracking.records import NOTE, param_key, safe_key, validation_key
 
+_KIND, _VIEW = "mlflow.experimentKind", "mlflow.sharedViewState."
 _NAME_COLUMN = "attributes.`Run Name`"
 _NAME_WIDTH, _WIDTH = 330, 125  # pixels
 
 
-def experiment_tags(study: Mapping[str, Any], experiment_id: str) -> dict[str, str]:
-    """The UI opens on a page for language models, and hides metrics: link to the saved views."""
-    page = f"#/experiments/{experiment_id}/runs?workflowType=machine_learning"
-    links = [f"[Show the {name}]({page}&viewStateShareKey={name})" for name in _views(study)]
-    return {
-        "mlflow.experimentKind": "custom_model_development",
-        NOTE: f"{study['description'][:2000]} {' · '.join(links)}".strip(),
-    }
+def experiment_tags(study: Mapping[str, Any], experiment: Experiment) -> dict[str, str]:
+    """The UI opens on a page for language models, and hides metrics: link to the saved views.
 
-
-def view_tags(study: Mapping[str, Any]) -> dict[str, str]:
-    return {f"mlflow.sharedViewState.{name}": view for name, view in _views(study).items()}
+    People can edit the description in the UI, so it only ever gains the link to a new view.
+    """
+    views, has = _views(study), experiment.tags
+    page = f"#/experiments/{experiment.experiment_id}/runs?workflowType=machine_learning"
+    note = has.get(NOTE, study["description"][:2000])
+    for name in views:
+        link = f"[Show the {name}]({page}&viewStateShareKey={name})"
+        if link not in note and not {NOTE, _VIEW + name} <= has.keys():
+            note += f" · {link}" if page in note else f" {link}"
+    tags = {_KIND: has.get(_KIND, "custom_model_development"), NOTE: note.strip()}
+    return tags | {_VIEW + name: view for name, view in views.items()}
 
 
 def _views(study: Mapping[str, Any]) -> dict[str, str]:

@@ -244,6 +244,21 @@ def test_what_a_person_wrote_on_a_run_outlives_a_refit(collected, tag):
     assert (tag in collected.client.get_run(new).data.tags) == (tag == "mlflow.note.content")
 
 
+def test_an_edited_description_only_gains_the_link_to_a_new_view(collected, searched):
+    def description():
+        return collected.client.get_experiment_by_name("mll").tags["mlflow.note.content"]
+
+    assert description().count("[Show the ") == 1
+    experiment = collected.client.get_experiment_by_name("mll").experiment_id
+    collected.client.set_experiment_tag(experiment, "mlflow.note.content", "For the thesis.")
+    collected.collect()
+    assert description() == "For the thesis."
+    searched(collected)
+    collected.collect()
+    assert description().startswith("For the thesis. [Show the search](")
+    assert description().count("[Show the ") == 1
+
+
 def test_a_failed_seed_is_said_everywhere(collected):
     Store(collected.root).path(KEY).unlink()
     Store(collected.root).write_failures({KEY: Failure(FailureKind.DIVERGED, "it diverged")})

@@ -57,8 +57,6 @@ def test_both_views_open_with_the_best_score_on_top_and_in_sight(collected, sear
     shown = list(map(float, column(page, "metrics.`macro_f1`")))
     assert shown == pytest.approx(sorted(means, reverse=True), abs=1e-3)
 
-    experiment = collected.client.get_experiment_by_name("mll").experiment_id
-    collected.client.delete_experiment_tag(experiment, "mlflow.note.content")  # it has one link
     searched(collected)
     open_view(page, "search")
     assert column(page, "metrics.`validation_macro_f1`") == ["0.6", "0.1", "-"]
