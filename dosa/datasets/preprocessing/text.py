@@ -6,7 +6,6 @@ No count over rows enters a value, since it would tell a task about later ones.
 """
 
 from collections.abc import Sequence
-from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -20,6 +19,8 @@ _WORD = r"[\p{L}\p{N}_]\w*|\p{S}"  # a symbol, such as an emoji, is a word too
 _WORD_WITHOUT_NGRAMS = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w--\p{Han}\p{Hiragana}\p{Katakana}]+"
 
 MOST_TERMS = 20_000  # words with a column of their own, and as many n-grams
+
+_Counts = tuple[sparse.csr_matrix, list[str]]  # of shape (texts or words, terms), and those terms
 
 
 def learn_terms(texts: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -60,33 +61,34 @@ def term_names(column: str, vocabulary: Sequence[str], ngrams: Sequence[str]) ->
     return [f"{column}:{term}" for term in (*vocabulary, *spare, *starred)]
 
 
-def _count_words(texts: Sequence[str], pattern: str) -> tuple[sparse.csr_matrix, list[str]]:
-    """The counts, of shape (texts, distinct words), and those words."""
-    plain = pl.Series("word", texts, pl.String).str.normalize("NFKC").str.to_lowercase()
-    found = plain.str.extract_all(pattern).to_frame().with_row_index().explode("word").drop_nulls()
-    words = found["word"].unique().sort()
-    places = found["index"].to_numpy(), found["word"].cast(pl.Enum(words)).to_physical().to_numpy()
+def _count_words(texts: Sequence[str], pattern: str) -> _Counts:
+    plain = pl.Series(texts, dtype=pl.String).str.normalize("NFKC").str.to_lowercase()
+    return _count(_matches(plain, pattern), len(texts))
+
+
+def _count_ngrams(words: list[str], known: Sequence[str] | None = None) -> _Counts:
+    """ASCII has so few letters that its shorter n-grams would double the work and say no more."""
+    letters = _matches(" " + pl.Series(words, dtype=pl.String) + " ", ".")
+    word, term, found = pl.col("index"), pl.col("term"), []
+    for n in range(1, _LONGEST_NGRAM + 1):
+        ngram = pl.concat_str(term.shift(-later) for later in range(n))
+        is_kept = (n == _LONGEST_NGRAM) | (term.str.len_bytes() > n)
+        found.append(letters.with_columns(term=ngram).filter(is_kept, word == word.shift(1 - n)))
+    return _count(pl.concat(found), len(words), known)
+
+
+def _matches(texts: pl.Series, pattern: str) -> pl.DataFrame:
+    """Each match as a `term`, with the `index` of its text."""
+    return texts.str.extract_all(pattern).to_frame("term").with_row_index().explode("term")
+
+
+def _count(found: pl.DataFrame, n_rows: int, known: Sequence[str] | None = None) -> _Counts:
+    """Of the `known` terms, or else of all."""
+    terms = found["term"].drop_nulls().unique().sort().to_list() if known is None else [*known]
+    found = found.cast({"term": pl.Enum(terms)}, strict=False).drop_nulls()
+    places = found["index"].to_numpy(), found["term"].to_physical().to_numpy()
     entries = np.ones(len(found), np.float32), places
-    return sparse.csr_matrix(entries, shape=(len(texts), len(words))), words.to_list()
-
-
-def _count_ngrams(words: list[str], known: Sequence[str] | None = None) -> tuple[Any, list[str]]:
-    """The counts, of shape (words, n-grams), and those n-grams: the `known` ones, or else all.
-
-    ASCII has so few letters that its shorter n-grams would double the work and say nothing more.
-    """
-    from sklearn.feature_extraction.text import CountVectorizer  # slow to import
-
-    cutter = CountVectorizer(analyzer="char_wb", ngram_range=(1, _LONGEST_NGRAM), lowercase=False)
-    cut = cutter.build_analyzer()
-
-    def ngrams_of(word: str) -> list[str]:
-        return [gram for gram in cut(word) if len(gram) == _LONGEST_NGRAM or not gram.isascii()]
-
-    if known is None and not any(map(ngrams_of, words)):
-        return sparse.csr_matrix((len(words), 0)), []
-    counter = CountVectorizer(analyzer=ngrams_of, vocabulary=known, dtype=np.float32)
-    return counter.fit_transform(words), counter.get_feature_names_out().tolist()
+    return sparse.csr_matrix(entries, shape=(n_rows, len(terms))), terms
 
 
 def _commonest(counts: sparse.csr_matrix, terms: list[str]) -> list[str]:
