@@ -63,7 +63,8 @@ class ScaledRows(NamedTuple):
         return self.values.reshape(shape)
 
 
-def scaled_rows(X: Any, scaler: Scaler) -> ScaledRows:
+def scaled_rows(X: Any, scaler: Scaler, *, consume: bool = False) -> ScaledRows:
+    """With `consume`, `X` is of float32 and may be overwritten."""
     if len(scaler.words) or len(scaler.categories):  # then the numbers are few enough to list
         rows = scaler.in_best_form(X)
         rows = rows if sparse.issparse(rows) else rows.astype(np.float32)
@@ -72,7 +73,7 @@ def scaled_rows(X: Any, scaler: Scaler) -> ScaledRows:
         rows = canonical_rows(X)
         rows.data = scaler.scale(rows.data, rows.indices)
     else:
-        rows = np.empty(X.shape, np.float32)
+        rows = X if consume else np.empty(X.shape, np.float32)
         for chunk in gen_batches(len(X), max(1, _CHUNK_CELLS // X.shape[1])):
             rows[chunk] = scaler.scale(X[chunk])
     return ScaledRows.of(rows, scaler.background.astype(np.float32))

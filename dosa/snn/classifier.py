@@ -325,9 +325,11 @@ class DOSAClassifier(NetworkArguments, TransformerMixin, WeightedClassifier):
         check_size(settings, X.shape[1], *task.Y.shape)
         scaler = first._fit_scaler(X, task.feature_kinds)
         starts = [model._start_task(task, scaler, rounds) for model in models]
-        rows = scaled_rows(X, scaler)
-        if first.threshold_folds:  # no seed plays a part in the folds, so that all can share them
-            folds = held_out_folds(X, task.Y, first.threshold_folds, 0, task.groups)
+        # No seed plays a part in the folds, so that all can share them.
+        n_folds = first.threshold_folds
+        folds = held_out_folds(X, task.Y, n_folds, 0, task.groups) if n_folds else []
+        rows = scaled_rows(X, scaler, consume=X is not task.X)
+        if n_folds:
             held_out = held_out_scores(settings, rows, starts, folds)
             for model, start, scores in zip(models, starts, held_out, strict=True):
                 model.thresholds_ = tuned_thresholds(scores, start, model.thresholds_)

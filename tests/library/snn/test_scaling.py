@@ -28,9 +28,13 @@ def test_tfidf_is_scikit_learns_of_log_counts():
     np.testing.assert_allclose(stored, 32 * expected[expected > 0], rtol=1e-5)
 
 
-def test_float32_and_float64_rows_give_the_same_model_and_predictions():
-    kinds = X, X.astype(np.float32)
-    models = [DOSAClassifier(n_layers=1, n_epochs=10, random_state=0).fit(r, Y) for r in kinds]
+@pytest.mark.parametrize("n_folds", [0, 2])
+def test_float32_and_float64_rows_give_the_same_model_and_stay_as_they_are(n_folds):
+    kinds = X.copy(), X.astype(np.float32)
+    arguments = {"n_layers": 1, "n_epochs": 10, "threshold_folds": n_folds, "random_state": 0}
+    models = [DOSAClassifier(**arguments).fit(rows, Y) for rows in kinds]
+    for rows in kinds:
+        np.testing.assert_array_equal(rows, X.astype(rows.dtype))
     first, *others = (model.decision_function(rows) for model in models for rows in kinds)
     for scores in others:
         np.testing.assert_array_equal(scores, first)
