@@ -9,6 +9,7 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import optuna
 import pytest
 from dosa_pipeline.config import Tuning
 from dosa_pipeline.evaluation.scorer import Scorer
@@ -171,6 +172,23 @@ def test_optuna_learns_from_the_scores(study, plan):
         return [each["score"] for each in search(study).tuning["candidates"][10:]]
 
     assert np.mean(late_scores("optuna")) > np.mean(late_scores("random")) + 0.05
+
+
+def test_optuna_draws_as_it_does_alone_until_it_forgets_the_earliest_candidates(monkeypatch):
+    def draws(ask, tell):
+        """At first a large x scores highest of all. Later a small one is the better."""
+        for number in range(150):
+            x = ask(number)
+            tell(number, 10 + x if number < 20 else -x)
+            yield x
+
+    monkeypatch.setattr(advisers, "REMEMBERED", 40)
+    sampler = advisers.TuneSampler({"x": {"uniform": [0, 1]}}, "optuna", seed=0)
+    ours = [*draws(lambda n: sampler.ask(n)["x"], lambda n, y: sampler.tell(n, [y], complete=True))]
+    alone = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0))
+    theirs = [*draws(lambda _: alone.ask().suggest_float("x", 0, 1), alone.tell)]
+    assert ours[:40] == theirs[:40]
+    assert np.median(ours[-50:]) < 0.2 < np.median(theirs[-50:])
 
 
 @pytest.mark.parametrize("scheduler", [None, "asha"])

@@ -16,6 +16,7 @@ from dosa_pipeline.planning.search import Search
 from dosa_pipeline.planning.spaces import Space
 
 _GOAL: dict[str, Any] = {"metric": "score", "mode": "max"}
+REMEMBERED = 1000  # candidates
 
 
 def advise(search: Search) -> None:
@@ -24,6 +25,13 @@ def advise(search: Search) -> None:
         search.sampler = TuneSampler(search.space, search.tune.search, search.tune.seed)
     if search.tune.scheduler:
         search.stopper = TuneStopper(len(search.first.fold_keys))
+
+
+class _LatestTrials(optuna.storages.InMemoryStorage):
+    """TPE models every trial that it is shown, so each draw would take longer than the last."""
+
+    def get_all_trials(self, *args: Any, **kwargs: Any) -> list[optuna.trial.FrozenTrial]:
+        return super().get_all_trials(*args, **kwargs)[-REMEMBERED:]
 
 
 class TuneSampler:
@@ -40,7 +48,9 @@ class TuneSampler:
             for name, values in space.items()
         }
         kind = {"optuna": optuna.samplers.TPESampler, "random": optuna.samplers.RandomSampler}
-        self._searcher = OptunaSearch(sampler=kind[search](seed=seed), **_GOAL)
+        self._searcher = OptunaSearch(
+            sampler=kind[search](seed=seed), storage=_LatestTrials(), **_GOAL
+        )
         self._searcher.set_search_properties(None, None, domains)
 
     def ask(self, number: int) -> dict[str, Any]:
