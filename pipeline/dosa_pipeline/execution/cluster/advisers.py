@@ -30,8 +30,9 @@ def advise(search: Search) -> None:
 class _LatestTrials(optuna.storages.InMemoryStorage):
     """TPE models every trial that it is shown, so each draw would take longer than the last."""
 
-    def get_all_trials(self, *args: Any, **kwargs: Any) -> list[optuna.trial.FrozenTrial]:
-        return super().get_all_trials(*args, **kwargs)[-REMEMBERED:]
+    def get_all_trials(self, study_id: int, deepcopy: bool = True, states: Any = None) -> list[Any]:
+        latest = super().get_all_trials(study_id, deepcopy)[-REMEMBERED:]
+        return [trial for trial in latest if states is None or trial.state in states]
 
 
 class TuneSampler:
