@@ -174,13 +174,15 @@ def growth(home: Path, versions: dict[str, str], options: argparse.Namespace) ->
         return study.costs | {name: study.run(name) for name in stages[2:]}
 
     yield ["kind", "fits", *stages, "peak MB"]
+    sizes = options.fits or [2000, 20000]
     for kind in options.kinds:
-        start_up = measure(kind, 10)
-        for n_fits in options.fits or [2000, 20000]:
-            costs = measure(kind, n_fits)
-            added = (costs[name]["cpu"] - start_up[name]["cpu"] for name in stages)
-            each = [f"{1000 * seconds / (n_fits - 10):.2f}" for seconds in added]
-            yield [kind, n_fits, *each, round(max(cost["mb"] for cost in costs.values()))]
+        turns = [{n: measure(kind, n) for n in (10, *sizes)} for _ in range(options.turns)]
+        for n_fits in sizes:
+            added = [[t[n_fits][s]["cpu"] - t[10][s]["cpu"] for s in stages] for t in turns]
+            each = 1000 * np.array(added).T / (n_fits - 10)
+            cells = [f"{np.median(ms):.2f} ({min(ms):.2f} to {max(ms):.2f})" for ms in each]
+            peak = max(cost["mb"] for turn in turns for cost in turn[n_fits].values())
+            yield [kind, n_fits, *cells, round(peak)]
 
 
 def main() -> None:
@@ -191,6 +193,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, metavar="FOLDER")
     parser.add_argument("--fits", type=int, nargs="+")
     parser.add_argument("--kinds", nargs="+", default=["grid", "random", "optuna"])
+    parser.add_argument("--turns", type=int, default=1, help="growth: gives their median and range")
     parser.add_argument("--seconds", type=float, default=0.25, help="busy: a fit's")
     options = parser.parse_args()
     versions = {"this": sys.executable} | ({"other": options.against} if options.against else {})
