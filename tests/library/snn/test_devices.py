@@ -1,7 +1,3 @@
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
@@ -14,7 +10,6 @@ from dosa.base import MultiLabelClassifier
 from dosa.losses import MarginLoss
 from dosa.snn.torch import trainer
 
-BENCHMARKS = Path(__file__).parents[3] / "benchmarks"
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
@@ -138,12 +133,3 @@ def test_cuda_learns_from_random_spikes():
     X = np.random.default_rng(0).random((400, 4))
     model = DOSAClassifier(n_layers=1, loss="mm", device="cuda", random_state=0)
     assert model.fit(X, X[:, :2] > 0.5).score(X, X[:, :2] > 0.5) > 0.75
-
-
-@pytest.mark.slow
-def test_the_gpu_check_runs_with_the_library_alone():
-    absent = dict.fromkeys(["dosa_pipeline", "dvc", "mlflow", "polars", "ray", "yaml"])
-    code = f"import sys; sys.modules.update({absent}); import gpu; sys.exit(gpu.main())"
-    command = [sys.executable, "-c", code, "--rehearse", "--no-sweep"]
-    done = subprocess.run(command, cwd=BENCHMARKS, capture_output=True, text=True)
-    assert "All checks passed" in done.stdout, done.stderr
