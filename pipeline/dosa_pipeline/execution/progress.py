@@ -6,6 +6,9 @@ from tqdm import tqdm
 
 from dosa_pipeline.planning.jobs import Job
 
+_FORMAT = "{l_bar}{bar}| {elapsed} so far, {remaining} left{postfix}"
+_SHARE_TO_FORECAST_FROM = 0.01  # with less of the work done, the start-up would pass for the pace
+
 
 class SweepProgress:
     """Long jobs come first, so the time left goes by estimated work, not by the count of fits."""
@@ -22,7 +25,7 @@ class SweepProgress:
         self._bar = tqdm(
             desc="Training",
             total=self._work,
-            bar_format="{l_bar}{bar}| {elapsed} so far, {remaining} left{postfix}",
+            bar_format=_FORMAT,
             postfix=self._counts(),
             mininterval=0.2 if sys.stderr.isatty() else 30,
             maxinterval=60,
@@ -37,7 +40,10 @@ class SweepProgress:
         if self._bar is not None:
             self._bar.total = self._work  # a search adds fits as it goes
             self._bar.set_postfix_str(self._counts(), refresh=False)
-            self._bar.update(job.work_per_fit * n_ended)
+            work = job.work_per_fit * n_ended
+            is_early = self._bar.n + work < _SHARE_TO_FORECAST_FROM * self._work
+            self._bar.bar_format = _FORMAT.replace("{remaining}", "?") if is_early else _FORMAT
+            self._bar.update(work)
 
     def _counts(self) -> str:
         failed = f", {self._n_failed} failed" if self._n_failed else ""
