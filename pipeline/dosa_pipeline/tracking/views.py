@@ -21,11 +21,13 @@ def experiment_tags(study: Mapping[str, Any], experiment: Experiment) -> dict[st
     """
     views, has = _views(study), experiment.tags
     page = f"#/experiments/{experiment.experiment_id}/runs?workflowType=machine_learning"
-    note = has.get(NOTE, study["description"][:2000])
+    note = has.get(NOTE, "")
     for name in views:
         link = f"[Show the {name}]({page}&viewStateShareKey={name})"
         if link not in note and not {NOTE, _VIEW + name} <= has.keys():
             note += f" · {link}" if page in note else f" {link}"
+    if NOTE not in has and study["description"]:  # last, as the UI shows only the first line
+        note += f" · {study['description'][:2000]}"
     tags = {_KIND: has.get(_KIND, "custom_model_development"), NOTE: note.strip()}
     return tags | {_VIEW + name: view for name, view in views.items()}
 

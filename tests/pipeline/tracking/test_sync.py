@@ -248,7 +248,7 @@ def test_an_edited_description_only_gains_the_link_to_a_new_view(collected, sear
     def description():
         return collected.client.get_experiment_by_name("mll").tags["mlflow.note.content"]
 
-    assert description().count("[Show the ") == 1
+    assert description().startswith("[Show the scores](") and description().count("[Show") == 1
     experiment = collected.client.get_experiment_by_name("mll").experiment_id
     collected.client.set_experiment_tag(experiment, "mlflow.note.content", "For the thesis.")
     collected.collect()
